@@ -1,0 +1,26 @@
+load("//tools:rules.bzl", "weft_library")
+
+# Each package may use only those before it. Tests may use anything, through //tests:harness.
+LAYERS = [
+    "core",
+    "kernels",
+    "autograd",
+    "ops",
+    "gradcheck",
+    "linalg",
+    "nn",
+    "optim",
+    "io",
+]
+
+[package_group(
+    name = "above_" + layer,
+    packages = ["-//" + lower for lower in LAYERS[:position]] + ["public"],
+) for position, layer in enumerate(LAYERS)]
+
+weft_library(
+    name = "weft",
+    hdrs = ["weft.h"],
+    visibility = ["//visibility:public"],
+    deps = ["//" + layer for layer in LAYERS],
+)

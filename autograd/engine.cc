@@ -1,0 +1,173 @@
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "weft/autograd/grad.h"
+#include "weft/autograd/primitives.h"
+#include "weft/autograd/tape.h"
+#include "weft/core/tensor_factory.h"
+#include "weft/kernels/basic.h"
+
+namespace weft {
+namespace autograd {
+namespace {
+
+Tensor filled_like(const Tensor& model, int value) {
+  Tensor tensor = allocate_like(model, model.dtype());
+  kernels::fill(tensor, value);
+  return tensor;
+}
+
+// One walk of the tape, in a loop and on the caller's thread. It keeps its state to itself, so threads may share
+// parts of a tape.
+class Engine {
+ public:
+  Engine(const char* op, List<Tensor> outputs, List<Tensor> cotangents, BackwardOptions options)
+      : grad_mode_(options.create_graph), keeps_tape_(options.retain_graph || options.create_graph) {
+    if (!cotangents.empty() && cotangents.size() != outputs.size()) {
+      fail(op, "got ", cotangents.size(), " gradients for ", outputs.size(), " outputs");
+    }
+    for (const Tensor& output : outputs) {
+      check_defined(op, output);
+      if (!edge_of(output)) fail(op, "the output does not depend on any tensor that requires a gradient");
+      roots_.push_back(edge_of(output));
+    }
+    collect();
+    for (size_t i = 0; i < outputs.size(); ++i) send(roots_[i], seed(op, outputs[i], cotangents.empty() ? Tensor() : cotangents[i]));
+  }
+
+  ~Engine() { running_node() = outer_node_; }
+
+  void run_to_leaves() {
+    for (auto& [node, task] : tasks_) task.runs = true;
+    run();
+  }
+
+  std::vector<Tensor> run_to(List<Tensor> inputs) {
+    for (const Tensor& input : inputs) {
+      if (const auto found = tasks_.find(edge_of(input).node().get()); found != tasks_.end()) found->second.is_target = true;
+    }
+    // A node runs only if a target lies beyond it.
+    for (auto entry = order_.rbegin(); entry != order_.rend(); ++entry) {
+      (*entry)->second.runs = std::ranges::any_of((*entry)->first->inputs(), [&](const auto& edge) { return wants(edge); });
+    }
+    run();
+    std::vector<Tensor> grads;
+    for (const Tensor& input : inputs) {
+      const bool reached = tasks_.contains(edge_of(input).node().get()) && slot(edge_of(input)).defined();
+      grads.push_back(reached ? slot(edge_of(input)) : filled_like(input, 0));
+    }
+    return grads;
+  }
+
+ private:
+  struct Task {
+    // The position in grads_ of the first output's gradient.
+    size_t first_grad;
+    bool runs = false, is_target = false;
+  };
+  using Tasks = std::unordered_map<Node*, Task>;
+
+  static Tensor seed(const char* op, const Tensor& output, const Tensor& cotangent) {
+    if (!cotangent.defined()) {
+      if (output.numel() == 1 && !is_complex(output.dtype())) return filled_like(output, 1);
+      fail(op, "only a real scalar needs no gradient argument, but the output is ", output.dtype(), " of shape ", output.sizes());
+    }
+    check_same_device(op, output, cotangent);
+    if (cotangent.sizes() != output.sizes()) fail(op, "the output has shape ", output.sizes(), ", but its gradient has ", cotangent.sizes());
+    return cotangent;
+  }
+
+  void collect() {
+    size_t grad_count = 0;
+    const auto visit = [&](const GradientEdge& edge) {
+      if (!edge) return;
+      const auto [entry, is_new] = tasks_.try_emplace(edge.node().get(), grad_count);
+      if (!is_new) return;
+      grad_count += edge.node()->output_count();
+      order_.push_back(&*entry);
+    };
+    std::ranges::for_each(roots_, visit);
+    // NOLINTNEXTLINE(modernize-loop-convert): visiting appends
+    for (size_t next = 0; next < order_.size(); ++next) std::ranges::for_each(order_[next]->first->inputs(), visit);
+    std::ranges::stable_sort(order_, std::greater(), [](const auto* entry) { return entry->first->sequence(); });
+    grads_.resize(grad_count);
+  }
+
+  bool wants(const GradientEdge& edge) const {
+    if (!edge) return false;
+    const Task& task = tasks_.at(edge.node().get());
+    return task.runs || task.is_target;
+  }
+
+  Tensor& slot(const GradientEdge& edge) { return grads_[tasks_.at(edge.node().get()).first_grad + edge.output()]; }
+
+  void send(const GradientEdge& edge, Tensor grad) {
+    const Node::Output& wanted = edge.node()->output(edge.output());
+    if (grad.sizes() != wanted.sizes) {
+      if (!broadcasts_to(wanted.sizes, grad.sizes())) {
+        fail("backward", running_node()->name(), " gave a gradient of shape ", grad.sizes(), " for an input of shape ", wanted.sizes);
+      }
+      grad = sum_to(grad, wanted.sizes);
+    }
+    if (grad.dtype() != wanted.dtype || grad.device() != wanted.device) {
+      grad = convert("backward", grad, wanted.dtype, dense_strides_like(grad.layout()), wanted.device);
+    }
+    Tensor& total = slot(edge);
+    if (!total.defined()) {
+      total = std::move(grad);
+    } else if (!is_grad_enabled() && is_sole_owner(total)) {
+      kernels::add(total, total, grad);
+    } else {
+      total = add(total, grad);
+    }
+  }
+
+  void run() {
+    std::vector<uint8_t> needed;
+    std::vector<Tensor> results;
+    for (const auto* entry : order_) {
+      const auto& [node, task] = *entry;
+      const std::span<Tensor> grads = std::span(grads_).subspan(task.first_grad, node->output_count());
+      if (!task.runs || std::ranges::none_of(grads, &Tensor::defined)) continue;
+      needed.clear();
+      for (const GradientEdge& edge : node->inputs()) needed.push_back(wants(edge) ? 1 : 0);
+      results.assign(needed.size(), Tensor());
+      Backward backward(grads, needed, results);
+      running_node() = node;
+      node->apply(backward);
+      if (!keeps_tape_) node->release();
+      if (!task.is_target) std::ranges::fill(grads, Tensor());
+      for (size_t input = 0; input < needed.size(); ++input) {
+        if (needed[input] != 0 && results[input].defined()) send(node->inputs()[input], std::move(results[input]));
+      }
+    }
+  }
+
+  const GradMode grad_mode_;
+  const Autocast full_precision_{std::nullopt};
+  Node* const outer_node_ = running_node();
+  const bool keeps_tape_;
+  std::vector<GradientEdge> roots_;
+  Tasks tasks_;
+  // Consumers before producers.
+  std::vector<Tasks::value_type*> order_;
+  std::vector<Tensor> grads_;
+};
+
+}  // namespace
+}  // namespace autograd
+
+void Tensor::backward(const Tensor& gradient, BackwardOptions options) const {
+  autograd::Engine("backward", {*this}, {gradient}, options).run_to_leaves();
+}
+
+std::vector<Tensor> grad(List<Tensor> outputs, List<Tensor> inputs, List<Tensor> cotangents, BackwardOptions options) {
+  for (const Tensor& input : inputs) {
+    check_defined("grad", input);
+    if (!input.requires_grad()) fail("grad", "an input does not require a gradient");
+  }
+  return autograd::Engine("grad", outputs, cotangents, options).run_to(inputs);
+}
+
+}  // namespace weft

@@ -1,0 +1,46 @@
+#pragma once
+
+// Scoped switches. Each affects only the thread that makes it.
+
+#include <optional>
+
+#include "weft/core/dtype.h"
+
+namespace weft {
+
+// Whether ops are added to the tape. They are, until a guard says otherwise.
+bool is_grad_enabled();
+
+class GradMode {
+ public:
+  explicit GradMode(bool enabled);
+  ~GradMode();
+  GradMode(const GradMode&) = delete;
+  GradMode& operator=(const GradMode&) = delete;
+
+ private:
+  bool previous_;
+};
+
+// PyTorch's no_grad: `NoGrad no_grad;` keeps the rest of the scope off the tape.
+class NoGrad : GradMode {
+ public:
+  NoGrad() : GradMode(false) {}
+};
+
+// Mixed precision, on every device: matmul, linear and convolution cast float32 inputs to a half type, and losses
+// give float32. Backward passes use the types that the forward pass did. std::nullopt turns it off.
+class Autocast {
+ public:
+  explicit Autocast(std::optional<DType> dtype = kBFloat16);
+  ~Autocast();
+  Autocast(const Autocast&) = delete;
+  Autocast& operator=(const Autocast&) = delete;
+
+  static std::optional<DType> dtype();
+
+ private:
+  std::optional<DType> previous_;
+};
+
+}  // namespace weft

@@ -1,0 +1,131 @@
+#include "weft/core/cuda/runtime.h"
+
+#include <array>
+#include <atomic>
+#include <utility>
+
+#include "weft/core/gpu_runtime.h"
+
+namespace weft::cuda {
+namespace {
+
+struct FaultChannel {
+  std::once_flag once;
+  FaultFlag* flag = nullptr;
+  std::atomic<Fault*> report = nullptr;
+};
+
+constinit std::array<FaultChannel, kMaxGpus> fault_channels;
+
+cudaEvent_t native(GpuRuntime::Event event) { return static_cast<cudaEvent_t>(event); }
+
+class CudaRuntime final : public GpuRuntime {
+ public:
+  int device_count() override {
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+  }
+
+  std::string name(Device device) override {
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, device.index()), "Device::name");
+    return properties.name;
+  }
+
+  void synchronize(Device device) override {
+    const DeviceGuard guard(device);
+    check(cudaDeviceSynchronize(), "synchronize");
+  }
+
+  void throw_pending_fault(Device device) override {
+    FaultChannel& channel = fault_channels[device.index()];
+    Fault* report = channel.report;
+    if (report == nullptr || std::atomic_ref(report->message).load() == nullptr) return;
+    // Work on other streams may still be writing the report, or relying on the flag.
+    const DeviceGuard guard(device);
+    synchronize(device);
+    const char* message = std::atomic_ref(report->message).exchange(nullptr);
+    if (message == nullptr) return;  // Another thread is throwing it.
+    const Fault fault{report->op, message, report->value, report->limit};
+    check(cudaMemset(&channel.flag->raised, 0, sizeof channel.flag->raised), "synchronize");
+    throw_fault(fault);
+  }
+
+  void* allocate(Device device, size_t bytes) override {
+    const DeviceGuard guard(device);
+    void* block = nullptr;
+    const cudaError_t status = cudaMalloc(&block, bytes);
+    if (status != cudaErrorMemoryAllocation) check(status, "allocate");
+    if (status != cudaSuccess) cudaGetLastError();
+    return block;
+  }
+
+  void free(Device /*device*/, void* block) noexcept override { cudaFree(block); }
+
+  void copy(void* to, const void* from, size_t bytes, Stream stream) override {
+    const DeviceGuard guard(stream.device());
+    check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cuda::native(stream)), "copy");
+  }
+
+  void* create_stream(Device device) override {
+    if (describe(device).architecture < 80) {
+      fail("Stream", name(device), " is too old: Weft needs compute capability 8.0 or later");
+    }
+    const DeviceGuard guard(device);
+    // A blocking stream, so that the host program's work on the default stream is ordered with ours.
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreate(&stream), "Stream");
+    return stream;
+  }
+
+  void synchronize(Stream stream) override { check(cudaStreamSynchronize(cuda::native(stream)), "synchronize"); }
+
+  Event record_event(Stream stream) override {
+    const DeviceGuard guard(stream.device());
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "Stream");
+    check(cudaEventRecord(event, cuda::native(stream)), "Stream");
+    return event;
+  }
+
+  bool has_happened(Event event) override { return cudaEventQuery(native(event)) != cudaErrorNotReady; }
+
+  void wait(Stream stream, Event event) override {
+    check(cudaStreamWaitEvent(cuda::native(stream), native(event)), "Stream::wait");
+  }
+
+  void destroy(Event event) override { cudaEventDestroy(native(event)); }
+};
+
+}  // namespace
+
+Gpu describe(Device device) {
+  const auto attribute = [&](cudaDeviceAttr which) {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, device.index()), "cudaDeviceGetAttribute");
+    return value;
+  };
+  return {.architecture = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor),
+          .multiprocessors = attribute(cudaDevAttrMultiProcessorCount)};
+}
+
+FaultFlag* fault_flag(Device device) {
+  FaultChannel& channel = fault_channels[device.index()];
+  std::call_once(channel.once, [&] {
+    const DeviceGuard guard(device);
+    void* report = nullptr;
+    check(cudaHostAlloc(&report, sizeof(Fault), cudaHostAllocMapped | cudaHostAllocPortable), "allocate");
+    const FaultFlag lowered{0, new (report) Fault};
+    check(cudaMalloc(reinterpret_cast<void**>(&channel.flag), sizeof lowered), "allocate");
+    check(cudaMemcpy(channel.flag, &lowered, sizeof lowered, cudaMemcpyHostToDevice), "copy");
+    channel.report = lowered.report;
+  });
+  return channel.flag;
+}
+
+}  // namespace weft::cuda
+
+weft::GpuRuntime* weft::gpu_runtime() {
+  static constinit cuda::CudaRuntime runtime;
+  return &runtime;
+}

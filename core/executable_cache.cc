@@ -1,0 +1,131 @@
+#include "weft/core/executable_cache.h"
+
+#include <array>
+#include <bit>
+#include <map>
+#include <mutex>
+#include <utility>
+
+namespace weft {
+namespace {
+
+// A signature flattened to words, which is quicker to build and compare.
+using Key = std::vector<int64_t>;
+
+int alignment_of(const void* address) {
+  return 1 << std::countr_zero(reinterpret_cast<uintptr_t>(address) | kMaxAlignment);
+}
+
+// Shared by all threads. When the young half is full it replaces the old half, so what stays in use stays cached.
+class SharedCache {
+ public:
+  std::shared_ptr<const Executable> find(const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = young_.find(key); found != young_.end()) return found->second;
+    auto entry = old_.extract(key);
+    return entry ? young_.insert(std::move(entry)).position->second : nullptr;
+  }
+
+  void insert(const Key& key, std::shared_ptr<const Executable> executable) {
+    const std::scoped_lock lock(mutex_);
+    if (young_.size() >= kHalfCapacity) old_ = std::exchange(young_, {});
+    young_.emplace(key, std::move(executable));
+  }
+
+ private:
+  static constexpr size_t kHalfCapacity = 4096;
+
+  std::mutex mutex_;
+  std::map<Key, std::shared_ptr<const Executable>> young_, old_;
+};
+
+// Takes no lock. Two entries per hash value keep a pair of colliding keys from evicting each other on every step.
+class ThreadCache {
+ public:
+  const Executable& find(const Instruction& instruction, Device device, std::span<void* const> data) {
+    const std::span<const int64_t> key = build_key(instruction, device, data);
+    uint64_t hash = 0;
+    for (const int64_t word : key) hash = std::rotl(hash, 7) + static_cast<uint64_t>(word);
+    auto& [recent, earlier] = sets_[hash * 0x9e3779b97f4a7c15U >> (64 - kSetBits)];
+    if (std::ranges::equal(recent.key, key)) return *recent.executable;
+    if (std::ranges::equal(earlier.key, key)) return *earlier.executable;
+
+    static auto& shared = *new SharedCache;  // Never destroyed: CUDA may be gone by then.
+    Entry entry{.key = {key.begin(), key.end()}};
+    entry.executable = shared.find(entry.key);
+    if (entry.executable == nullptr) {
+      entry.executable = instruction.primitive.prepare(signature_of(instruction, device, data));
+      shared.insert(entry.key, entry.executable);
+    }
+    earlier = std::exchange(recent, std::move(entry));
+    return *recent.executable;
+  }
+
+ private:
+  static constexpr int kSetBits = 9;
+
+  struct Entry {
+    Key key;
+    std::shared_ptr<const Executable> executable;
+  };
+
+  std::span<const int64_t> build_key(const Instruction& instruction, Device device, std::span<void* const> data) {
+    const size_t most_words = 3 + instruction.attributes.size() + data.size() * (1 + 2 * kMaxRank);
+    if (words_.size() < most_words) words_.resize(most_words);
+    int64_t* next = words_.data();
+    const Settings flags = settings();
+    *next++ = reinterpret_cast<intptr_t>(&instruction.primitive);
+    *next++ = (device.is_cuda() ? device.index() + 1 : 0) << 3 | flags.tf32 << 2 | flags.deterministic << 1 |
+              int{flags.vendor_kernels};
+    *next++ = static_cast<int64_t>(instruction.inputs.size() << 32 | instruction.outputs.size());
+    auto address = data.begin();
+    for (const List<TensorRef>* tensors : {&instruction.inputs, &instruction.outputs}) {
+      for (const Tensor& tensor : *tensors) {
+        const int alignment = alignment_of(*address++);
+        if (!tensor.defined()) {
+          *next++ = -1;
+          continue;
+        }
+        const auto& [sizes, strides, offset] = tensor.layout();
+        *next++ = sizes.size() << 16 | alignment << 8 | static_cast<int>(tensor.dtype());
+        for (int dim = 0; dim < sizes.size(); ++dim) {
+          *next++ = sizes[dim];
+          *next++ = sizes[dim] == 1 ? 0 : strides[dim];
+        }
+      }
+    }
+    for (const int64_t attribute : instruction.attributes) *next++ = attribute;
+    return {words_.data(), next};
+  }
+
+  Key words_;
+  std::vector<std::array<Entry, 2>> sets_{size_t{1} << kSetBits};
+};
+
+}  // namespace
+
+Signature signature_of(const Instruction& instruction, Device device, std::span<void* const> data) {
+  auto address = data.begin();
+  const auto specs_of = [&](List<TensorRef> tensors) {
+    std::vector<OperandSpec> specs;
+    for (const Tensor& tensor : tensors) {
+      const int alignment = alignment_of(*address++);
+      specs.emplace_back();
+      if (!tensor.defined()) continue;
+      specs.back() = {true, tensor.dtype(), {tensor.sizes(), tensor.layout().broadcast_strides(tensor.dim())}, alignment};
+    }
+    return specs;
+  };
+  return {.device = device,
+          .inputs = specs_of(instruction.inputs),
+          .outputs = specs_of(instruction.outputs),
+          .attributes = {instruction.attributes.begin(), instruction.attributes.end()},
+          .settings = settings()};
+}
+
+const Executable& find_executable(const Instruction& instruction, Device device, std::span<void* const> data) {
+  static thread_local ThreadCache cache;
+  return cache.find(instruction, device, data);
+}
+
+}  // namespace weft

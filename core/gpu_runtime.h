@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "weft/core/device.h"
+#include "weft/core/stream.h"
+
+namespace weft {
+
+// All that `core` needs from CUDA, so that the rest of it is the same code in a CPU-only build.
+class GpuRuntime {
+ public:
+  using Event = void*;
+
+  virtual int device_count() = 0;
+  virtual std::string name(Device device) = 0;
+  virtual void synchronize(Device device) = 0;
+  // Throws the fault that a finished kernel reported, if any, and lowers the flag.
+  virtual void throw_pending_fault(Device device) = 0;
+
+  // Null when the device is out of memory.
+  virtual void* allocate(Device device, size_t bytes) = 0;
+  // Waits for the device first.
+  virtual void free(Device device, void* block) noexcept = 0;
+  // Between any two of the host and the GPUs. Host memory may be reused on return.
+  virtual void copy(void* to, const void* from, size_t bytes, Stream stream) = 0;
+
+  virtual void* create_stream(Device device) = 0;
+  virtual void synchronize(Stream stream) = 0;
+  virtual Event record_event(Stream stream) = 0;
+  virtual bool has_happened(Event event) = 0;
+  virtual void wait(Stream stream, Event event) = 0;
+  virtual void destroy(Event event) = 0;
+
+ protected:
+  ~GpuRuntime() = default;
+};
+
+// Null in a CPU-only build.
+GpuRuntime* gpu_runtime();
+
+}  // namespace weft

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "weft/core/stream.h"
+
+namespace weft {
+
+// The bytes behind a tensor and its views. It gets its memory when first used, so that a recorded intermediate
+// which never runs never has any.
+class Storage {
+ public:
+  Storage(Device device, size_t bytes) : device_(device), bytes_(bytes) {}
+  ~Storage();
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  Device device() const { return device_; }
+  size_t bytes() const { return bytes_; }
+
+  // The memory, which stays valid until the work that `stream` is given has run. Null if there are no bytes.
+  std::byte* use_on(Stream stream) {
+    if (data_ == nullptr || stream.handle() != home_.handle()) begin_use(stream);
+    return data_;
+  }
+
+  // Counts writes, so that autograd can tell that a saved tensor has changed.
+  uint64_t version() const { return version_.load(std::memory_order_relaxed); }
+  void mark_written() { version_.store(version() + 1, std::memory_order_relaxed); }
+
+ private:
+  void begin_use(Stream stream);
+
+  Device device_;
+  size_t bytes_;
+  std::byte* data_ = nullptr;
+  Stream home_;
+  std::vector<Stream> other_users_;
+  std::atomic<uint64_t> version_ = 0;
+};
+
+}  // namespace weft

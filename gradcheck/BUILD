@@ -1,0 +1,24 @@
+load("//tools:rules.bzl", "weft_library", "weft_test")
+
+package(default_visibility = ["//:above_gradcheck"])
+
+weft_library(
+    name = "gradcheck",
+    srcs = ["gradcheck.cc"],
+    hdrs = ["gradcheck.h"],
+    deps = [
+        "//autograd",
+        "//core",
+        "//ops",
+    ],
+)
+
+weft_library(
+    name = "matchers",
+    testonly = True,
+    hdrs = ["matchers.h"],
+    deps = [
+        ":gradcheck",
+        "//third_party:gtest",
+    ],
+)

@@ -1,0 +1,105 @@
+load("//tools:rules.bzl", "embedded_source", "if_cuda", "weft_library", "weft_test")
+
+package(default_visibility = ["//:above_kernels"])
+
+embedded_source(
+    name = "prelude_source",
+    srcs = [
+        # do not sort
+        "//core:half.h",
+        "//core:fault.h",
+        "//core:random_bits.h",
+        "pack.h",
+        "scalar_math.h",
+        "cuda/prelude.cuh",
+    ],
+    constant = "kPrelude",
+)
+
+embedded_source(
+    name = "generated_source",
+    srcs = [
+        # do not sort
+        "cuda/tile.cuh",
+        "cuda/reduce.cuh",
+    ],
+    constant = "kGenerated",
+)
+
+embedded_source(
+    name = "scan_source",
+    srcs = [
+        # do not sort
+        "scan_shape.h",
+        "cuda/scan.cuh",
+    ],
+    constant = "kScan",
+)
+
+embedded_source(
+    name = "sort_source",
+    srcs = [
+        # do not sort
+        "sort_key.h",
+        "cuda/sort.cuh",
+    ],
+    constant = "kSort",
+)
+
+LOOPS = glob(["cpu/*_loops.cc"]) + [
+    "cpu/isa.cc",
+    "cpu/parallel.cc",
+]
+
+LOOP_HEADERS = [
+    "cpu/isa.h",
+    "cpu/loops.h",
+    "cpu/parallel.h",
+    "op.h",
+    "scalar_math.h",
+]
+
+weft_library(
+    name = "cpu_loops",
+    srcs = LOOPS,
+    hdrs = LOOP_HEADERS,
+    copts = ["-fopenmp"],
+    vectorize = True,
+    deps = [
+        "//core",
+        "//third_party:openmp",
+        "//third_party:sleef",
+    ],
+)
+
+weft_library(
+    name = "kernels",
+    srcs = glob(
+        [
+            "*.cc",
+            "cpu/*.cc",
+        ] + if_cuda(["cuda/*.cc"]),
+        exclude = LOOPS + ["**/*_test.cc"],
+    ),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = LOOP_HEADERS,
+    ) + [
+        "generated_source.h",
+        "prelude_source.h",
+        "scan_source.h",
+        "sort_source.h",
+    ],
+    implementation_deps = [
+        "//third_party:eigen",
+        "//third_party:onednn",
+    ] + if_cuda([
+        "//third_party:cublasLt",
+        "//third_party:cudart",
+        "//third_party:nvrtc",
+    ]),
+    deps = [
+        ":cpu_loops",
+        "//core",
+    ],
+)

@@ -1,0 +1,71 @@
+#include "weft/kernels/cpu/isa.h"
+#include "weft/kernels/cpu/loops.h"
+
+namespace weft::kernels::cpu {
+namespace {
+
+template <class Function, class T, int kArguments>
+void map(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
+  const auto* first = static_cast<const T*>(a);
+  const auto* second = static_cast<const T*>(b);
+  const auto at = [=](int64_t i) {
+    if constexpr (kArguments == 1) {
+      return Function()(first[i]);
+    } else {
+      return Function()(first[i], second[i]);
+    }
+  };
+  auto* results = static_cast<LoopType<decltype(at(0))>*>(out);
+#pragma GCC ivdep
+  for (int64_t i = 0; i < count; ++i) results[i] = at(i);
+}
+
+template <class T>
+void select(void* out, const void* conditions, const void* a, const void* b, int64_t count) {
+#pragma GCC ivdep
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<T*>(out)[i] = math::where(static_cast<const uint8_t*>(conditions)[i] != 0, static_cast<const T*>(a)[i],
+                                          static_cast<const T*>(b)[i]);
+  }
+}
+
+template <class To>
+struct CastTo {
+  To operator()(auto x) const { return math::cast<To>(x); }
+};
+
+template <int kArguments, int kDomain, class Function>
+MapLoop map_loop(DType dtype, Function /*function*/) {
+  return visit_domain<MapLoop, kDomain>(
+      dtype, []<class T>(std::type_identity<T>) { return vectorized<&map<Function, T, kArguments>>(); });
+}
+
+}  // namespace
+
+MapLoop scalar_loop(Op op, DType dtype) {
+  switch (op) {
+#define WEFT_CASE(op, function, arguments, domain) \
+  case Op::op:                                     \
+    return map_loop<arguments, domain>(dtype, [](auto... x) { return math::function(x...); });
+    WEFT_SCALAR_OPS(WEFT_CASE)
+#undef WEFT_CASE
+    default:
+      return visit_domain<MapLoop, ~0>(dtype, []<class T>(std::type_identity<T>) { return vectorized<&select<T>>(); });
+  }
+}
+
+MapLoop cast_loop(DType to, DType from) {
+  return visit_dtype(to, [&]<class To>(std::type_identity<To>) {
+    return visit_dtype(from, []<class From>(std::type_identity<From>) -> MapLoop {
+      constexpr DType kTo = dtype_of<To>(), kFrom = dtype_of<From>();
+      constexpr bool kBothCompute = compute_type(kTo) == kTo && compute_type(kFrom) == kFrom;
+      if constexpr (kBothCompute || (compute_type(kTo) == compute_type(kFrom) && is_half(kTo) + is_half(kFrom) < 2)) {
+        return vectorized<&map<CastTo<std::conditional_t<kTo == kBool, bool, LoopType<To>>>, LoopType<From>, 1>>();
+      } else {
+        return nullptr;
+      }
+    });
+  });
+}
+
+}  // namespace weft::kernels::cpu

@@ -1,0 +1,35 @@
+#include "weft/kernels/cpu/onednn.h"
+#include "weft/kernels/matmul.h"
+
+namespace weft::kernels::cpu {
+namespace {
+
+dnnl::memory::desc describe_batch(const OperandSpec& operand, bool may_broadcast) {
+  const MatrixBatch m(operand.layout);
+  const int64_t matrix = m.leading * (m.is_row_major ? m.rows : m.cols);
+  const int64_t count = may_broadcast && m.batch_stride == 0 ? 1 : m.count;
+  return describe(operand.dtype, {count, m.rows, m.cols},
+                  {count == 1 ? matrix : m.batch_stride, m.is_row_major ? m.leading : 1, m.is_row_major ? 1 : m.leading});
+}
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_onednn_matmul(const Signature& signature) {
+  return with_onednn("matmul", [&] {
+    const OperandSpec& out = signature.outputs[0];
+    const auto a = describe_batch(signature.inputs[0], true), b = describe_batch(signature.inputs[1], true);
+    const auto product = describe_batch(out, false);
+    std::vector<OnednnExecutable::Argument> arguments = {{DNNL_ARG_SRC, 0, a}, {DNNL_ARG_WEIGHTS, 1, b}};
+    dnnl::memory::desc bias;
+    if (signature.inputs[2].defined) {
+      const int64_t n = out.sizes()[2];
+      bias = describe(out.dtype, {1, 1, n}, {n, n, 1});
+      arguments.push_back({DNNL_ARG_BIAS, 2, bias});
+    }
+    arguments.push_back({DNNL_ARG_DST, 3, product});
+    const dnnl::matmul::primitive_desc description(onednn_engine(), a, b, bias, product, shared_attributes());
+    return std::make_unique<OnednnExecutable>(description, arguments);
+  });
+}
+
+}  // namespace weft::kernels::cpu

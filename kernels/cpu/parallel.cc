@@ -1,0 +1,26 @@
+#include "weft/kernels/cpu/parallel.h"
+
+#include <omp.h>
+
+#include <exception>
+
+namespace weft::kernels::cpu {
+
+void run_on_threads(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
+  std::exception_ptr error;
+  // Always the whole team: libgomp ends and restarts threads when its size changes.
+#pragma omp parallel
+  {
+    const int64_t threads = omp_get_num_threads(), thread = omp_get_thread_num();
+    const int64_t first = count * thread / threads, last = count * (thread + 1) / threads;
+    try {
+      if (first < last) body(first, last);
+    } catch (...) {
+#pragma omp critical
+      error = std::current_exception();
+    }
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+}  // namespace weft::kernels::cpu

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+
+#include "weft/core/primitive.h"
+#include "weft/kernels/cpu/loops.h"
+
+namespace weft::kernels::cpu {
+
+// The directions of a tile along which a value changes. It is stored densely over just those.
+using Extent = uint8_t;
+inline constexpr Extent kRows = 1, kCols = 2, kWholeTile = kRows | kCols;
+
+// One thread's state while it works on a tile.
+struct Frame {
+  int64_t rows_of(Extent extent) const { return (extent & kRows) != 0 ? rows : 1; }
+  int64_t cols_of(Extent extent) const { return (extent & kCols) != 0 ? cols : 1; }
+  int64_t count_of(Extent extent) const { return rows_of(extent) * cols_of(extent); }
+
+  const Launch& launch;
+  // Where each value is now: in `scratch`, or in an operand. Entry -1 is null, for arguments that a step lacks.
+  void** values;
+  // Each access at the tile's first element.
+  int64_t* offsets;
+  std::byte* scratch;
+  int64_t rows, cols;
+  // The tile's place, for sharing totals between threads.
+  int64_t chunk = 0, split = 0;
+};
+
+// One operation on a tile. Each `run` function uses the fields that its comment names.
+struct Step {
+  static constexpr int kNone = -1;
+
+  void (*run)(const Step&, Frame&);
+  DType dtype;
+  Extent extent;
+  int out = kNone;
+  std::array<int, 3> in = {kNone, kNone, kNone};
+  // The place of `out` in the frame's scratch memory.
+  size_t scratch = 0;
+
+  // The memory that the step reads or writes.
+  int operand = kNone, access = kNone;
+  int64_t row_stride = 0, col_stride = 0, granule = 0;
+  Extent in_extent = kWholeTile;
+
+  MapLoop map = nullptr;
+  MoveLoop move = nullptr;
+  FoldLoop fold = nullptr;
+  IndexLoop index = nullptr;
+
+  Scalar value = {};
+  const char* op_name = nullptr;
+  const char* message = nullptr;
+  // Totals in the workspace: their first byte, the bytes of each set, and the sets per chunk.
+  size_t shared = 0, shared_bytes = 0;
+  int64_t splits = 0;
+};
+
+// out = value, over the extent.
+void run_fill(const Step& step, Frame& frame);
+// out = the launch's scalar number `value`.
+void run_scalar(const Step& step, Frame& frame);
+// out = the access itself.
+void run_index(const Step& step, Frame& frame);
+// out = the operand's elements, in place if they are dense.
+void run_load(const Step& step, Frame& frame);
+// out = in[0], repeated from in_extent to extent.
+void run_spread(const Step& step, Frame& frame);
+// out = map(in), written straight to the operand if there is one and it is dense.
+void run_map(const Step& step, Frame& frame);
+// out = in[0], after throwing `message` unless all of in[1] hold. in[2] is the limit.
+void run_require(const Step& step, Frame& frame);
+// The operand's elements = in[0].
+void run_store(const Step& step, Frame& frame);
+// out = the operand's elements at positions in[0], whose extent is in_extent.
+void run_gather(const Step& step, Frame& frame);
+// Moves in[0] to the operand's elements at positions in[1], whose extent is in_extent.
+void run_scatter(const Step& step, Frame& frame);
+// Folds in[0] into the totals in[1].
+void run_fold(const Step& step, Frame& frame);
+// Copies the totals in[0] to this split's place in the workspace.
+void run_share(const Step& step, Frame& frame);
+// Folds every split's shared totals into in[0].
+void run_merge(const Step& step, Frame& frame);
+
+}  // namespace weft::kernels::cpu

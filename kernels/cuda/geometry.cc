@@ -1,0 +1,177 @@
+#include "weft/kernels/cuda/geometry.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "weft/core/primitive.h"
+
+namespace weft::kernels::cuda {
+namespace {
+
+constexpr int kBlockThreads = 256;
+constexpr int kWarp = 32;
+constexpr int64_t kThreadsPerMultiprocessor = 2048;
+// The 32-bit registers that a resident row may fill with loaded values: per thread, and per block.
+constexpr int64_t kThreadRegisters = 32, kBlockRegisters = 32768;
+// Bounds the rounding error of the sum that one thread makes in sequence.
+constexpr int64_t kMostSteps = 256;
+
+int power_of_two(int64_t wanted, int64_t least, int64_t most) {
+  return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::clamp(wanted, least, most))));
+}
+
+int64_t count_of(const Axes& axes, int lanes) {
+  int64_t count = ceil_div(axes[0].size, lanes);
+  for (size_t axis = 1; axis < axes.size(); ++axis) count *= axes[axis].size;
+  return count;
+}
+
+bool needs_wide_indices(const Program& program) {
+  constexpr int64_t kLimit = int64_t{1} << 30;  // Leaves room for threads past the end.
+  const auto reaches_far = [&](const Access& access) {
+    int64_t reach = std::abs(access.offset);
+    for (int dim = 0; dim < program.sizes.size(); ++dim) reach += std::abs(access.strides[dim]) * program.sizes[dim];
+    return reach > 2 * kLimit - 1;
+  };
+  return program.sizes.product() > kLimit || std::ranges::any_of(program.accesses, reaches_far);
+}
+
+class Chooser {
+ public:
+  Chooser(const Program& program, const Target& target)
+      : program_(program), target_(target), device_threads_(target.multiprocessors * kThreadsPerMultiprocessor) {}
+
+  Geometry choose() && {
+    g_.needs_wide_indices = needs_wide_indices(program_);
+    if (has_scatter(program_) && target_.deterministic) {
+      serial();
+    } else if (has_reduction(program_)) {
+      use(reduction_space(program_));
+      g_.space.swept_is_inner ? rows() : columns();
+    } else {
+      const Space flat = flat_space(program_);
+      const int crossing = transposed_axis(program_, flat);
+      crossing > 0 ? transposed(flat, crossing) : pointwise(flat);
+    }
+    return std::move(g_);
+  }
+
+ private:
+  void use(Space space, int most_lanes = 8) {
+    g_.space = std::move(space);
+    const Axis& inner = g_.inner_axis();
+    int widest = 1;
+    for (size_t i = 0; i < program_.accesses.size(); ++i) {
+      const Access& access = program_.accesses[i];
+      if (access.operand != Access::kNoOperand && inner.strides[i] != 0) widest = std::max(widest, itemsize(access.dtype));
+    }
+    const int leader = leading_access(program_);
+    const int narrowest = std::min(itemsize(program_.accesses[leader].dtype), widest);
+    g_.lanes = std::clamp(std::min(kMaxAlignment / narrowest, 2 * kMaxAlignment / widest), 1, most_lanes);
+    while (g_.lanes > 1 && ((g_.lanes > inner.size && !target_.is_batched) ||
+                            !is_packed(program_, g_.space, leader, inner, g_.lanes))) {
+      g_.lanes /= 2;
+    }
+    g_.is_ragged = g_.lanes > 1 && (inner.size % g_.lanes != 0 || target_.is_batched);
+    g_.kept_count = count_of(g_.space.kept, g_.space.swept_is_inner ? 1 : g_.lanes);
+    g_.swept_count = count_of(g_.space.swept, g_.space.swept_is_inner ? g_.lanes : 1);
+  }
+
+  int64_t steps() const { return ceil_div(g_.swept_count, int64_t{g_.swept_threads} * g_.slots); }
+
+  void pointwise(const Space& flat) {
+    use(flat);
+    g_.swept_threads = kBlockThreads;
+    // A small tensor finishes sooner with one slot per thread.
+    const bool fills_device = g_.swept_count > device_threads_ && !target_.is_batched;
+    g_.slots = !fills_device ? 1 : g_.lanes == 1 ? 4 : 2;
+    g_.splits = steps();
+  }
+
+  // Each thread transposes a small square in its registers, so that both sides move whole sectors.
+  void transposed(Space space, int crossing) {
+    space.kept = space.swept;
+    space.swept = {space.kept[crossing]};
+    space.kept.erase(space.kept.begin() + crossing);
+    space.swept_is_inner = false;
+    use(std::move(space));
+    g_.has_adjacent_slots = true;
+    g_.slots = std::max(g_.lanes, 4);
+    g_.swept_threads = power_of_two(ceil_div(g_.swept_count, g_.slots), 1, g_.lanes == 1 ? 8 : 32);
+    g_.kept_threads = kBlockThreads / g_.swept_threads;
+    g_.splits = steps();
+  }
+
+  // One thread makes all the writes that could collide, in order.
+  void serial() {
+    use(reduction_space(program_), 1);
+    g_.kept_threads = kWarp;
+    g_.is_resident = false;
+  }
+
+  // The registers that one element of each swept input takes.
+  int64_t loaded_registers(const Passes& passes) const {
+    int64_t registers = 0;
+    for (size_t i = 0; i < program_.nodes.size(); ++i) {
+      const Node& node = program_.nodes[i];
+      if (node.op == Op::kLoad && passes.is_swept[i]) registers += ceil_div(itemsize(node.dtype), 4);
+    }
+    return std::max<int64_t>(registers, 1);
+  }
+
+  void rows() {
+    const Passes passes = plan_passes(program_, g_.space);
+    const int64_t length = g_.swept_count, registers = loaded_registers(passes);
+    const bool has_one_pass = passes.sweeps.size() == 1;
+    const int64_t most_slots = has_one_pass ? 4 : std::clamp<int64_t>(kThreadRegisters / g_.lanes, 1, 8);
+    // Enough threads per row to read whole sectors, and to fill the device if rows are few.
+    const int64_t wanted = std::max<int64_t>(std::min(length, std::max<int64_t>(8, device_threads_ / 2 / g_.kept_count)),
+                                             ceil_div(length, most_slots));
+    const int most_threads = registers == 1 && !has_one_pass ? 1024 : 512;
+    g_.is_resident = length > 0 && length <= most_threads * most_slots && length * g_.lanes * registers <= kBlockRegisters;
+    g_.swept_threads = power_of_two(wanted, 1, g_.is_resident ? most_threads : 512);
+    g_.kept_threads = std::max(kBlockThreads / 2 / g_.swept_threads, 1);
+    g_.slots = g_.is_resident ? static_cast<int>(ceil_div(length, g_.swept_threads)) : 4;
+    split_if_needed();
+  }
+
+  void columns() {
+    g_.slots = g_.lanes >= 8 && loaded_registers(plan_passes(program_, g_.space)) > 1 ? 2 : 4;
+    // Wide blocks read longer runs, but narrow ones make more blocks without splitting.
+    const bool has_many_columns = g_.kept_count >= int64_t{kWarp} * target_.multiprocessors / 4;
+    const int width = power_of_two(g_.kept_count, 1, has_many_columns || g_.lanes == 1 ? kWarp : 8);
+    g_.swept_threads = power_of_two(ceil_div(g_.swept_count, g_.slots), 1, kBlockThreads / width);
+    g_.kept_threads = kBlockThreads / g_.swept_threads;
+    g_.is_resident = steps() == 1;
+    split_if_needed();
+  }
+
+  void split_if_needed() {
+    // Splitting costs a round trip through memory, which a few steps do not repay.
+    constexpr int64_t kLeastStepsToSplit = 8;
+    if (steps() < kLeastStepsToSplit || g_.kept_blocks() > kArrivalCounters) return;
+    const int64_t to_fill_device = device_threads_ / 2 / (g_.kept_blocks() * g_.threads());
+    g_.splits = std::clamp(std::max(to_fill_device, ceil_div(steps(), kMostSteps)), int64_t{1}, steps() / 2);
+  }
+
+  const Program& program_;
+  const Target& target_;
+  const int64_t device_threads_;
+  Geometry g_;
+};
+
+}  // namespace
+
+bool is_packed(const Program& program, const Space& space, int access, const Axis& axis, int count) {
+  const Access& memory = program.accesses[access];
+  const int bytes = std::min(count * itemsize(memory.dtype), kMaxAlignment), unit = bytes / itemsize(memory.dtype);
+  bool packed = axis.strides[access] == 1 && memory.alignment >= bytes && memory.offset % unit == 0 && memory.granule % unit == 0;
+  for (const Axes* nest : {&space.kept, &space.swept}) {
+    for (const Axis& other : *nest) packed = packed && (&other == &axis || other.strides[access] % unit == 0);
+  }
+  return packed;
+}
+
+Geometry choose_geometry(const Program& program, const Target& target) { return Chooser(program, target).choose(); }
+
+}  // namespace weft::kernels::cuda

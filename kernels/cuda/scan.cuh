@@ -1,0 +1,64 @@
+// Running sums. Each chunk starts from the running sum of the chunks before it, in `carries`, if there is one.
+// A kernel writes either every running sum to `out`, or only each chunk's total to `totals`.
+
+namespace weft {
+
+template <class Sum, class Carry>
+Sum carry_into(const Carry* carries, int64 chunk, int64 position) {
+  if constexpr (kIsPresent<Carry>) {
+    if (chunk > 0) return carries[position];
+  }
+  return {};
+}
+
+// One thread per chunk of a column.
+template <class Sum, class In, class Carry, class Out, class Total>
+void scan_columns(const ScanShape& s, const In* in, const Carry* carries, Out* out, Total* totals) {
+  constexpr int kSlots = 8;
+  const int64 task = global_thread(), chunk = task / s.inner % s.chunks, line = task / s.inner / s.chunks;
+  if (line >= s.outer) return;
+  const int64 first = line * s.length * s.inner + task % s.inner, end = min(s.length, (chunk + 1) * s.chunk_length);
+  Sum sum = carry_into<Sum>(carries, chunk, task - s.inner);
+  for (int64 i = chunk * s.chunk_length; i < end; i += kSlots) {
+    Sum values[kSlots];
+#pragma unroll
+    for (int u = 0; u < kSlots; ++u) values[u] = i + u < end ? math::cast<Sum>(in[first + (i + u) * s.inner]) : Sum{};
+#pragma unroll
+    for (int u = 0; u < kSlots; ++u) {
+      sum = sum + values[u];
+      if constexpr (kIsPresent<Out>) {
+        if (i + u < end) out[first + (i + u) * s.inner] = math::cast<Out>(sum);
+      }
+    }
+  }
+  if constexpr (kIsPresent<Total>) totals[task] = sum;
+}
+
+// One warp per chunk of a row, for inner == 1.
+template <class Sum, class In, class Carry, class Out, class Total>
+void scan_rows(const ScanShape& s, const In* in, const Carry* carries, Out* out, Total* totals) {
+  constexpr int kSlots = 8;
+  const int lane = threadIdx.x % 32;
+  const int64 task = global_thread() / 32, chunk = task % s.chunks, line = task / s.chunks;
+  if (line >= s.outer) return;
+  const int64 end = line * s.length + min(s.length, (chunk + 1) * s.chunk_length);
+  Sum sum = carry_into<Sum>(carries, chunk, task - 1);
+  for (int64 i = line * s.length + chunk * s.chunk_length + lane; i - lane < end; i += 32 * kSlots) {
+    Sum values[kSlots];
+#pragma unroll
+    for (int u = 0; u < kSlots; ++u) values[u] = i + 32 * u < end ? math::cast<Sum>(in[i + 32 * u]) : Sum{};
+#pragma unroll
+    for (int u = 0; u < kSlots; ++u) {
+      const Sum running = warp_running_sum(values[u]);
+      if constexpr (kIsPresent<Out>) {
+        if (i + 32 * u < end) out[i + 32 * u] = math::cast<Out>(sum + running);
+      }
+      sum = sum + shuffle_words(running, [](unsigned word) { return __shfl_sync(~0U, word, 31); });
+    }
+  }
+  if constexpr (kIsPresent<Total>) {
+    if (lane == 0) totals[task] = sum;
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,75 @@
+// The building blocks of generated kernels. A thread holds each value as an array [slots][lanes]: its lanes are
+// neighbours in memory, and its slots are independent, so that several loads are in flight at once.
+
+namespace weft {
+
+#define EACH(slots, lanes) \
+  _Pragma("unroll") for (int u = 0; u < (slots); ++u) _Pragma("unroll") for (int l = 0; l < (lanes); ++l)
+
+// Division by a number known at launch, as a multiplication. The dividend is below 2^31.
+struct Divisor {
+  unsigned multiplier, shift;
+};
+
+inline int quotient(int dividend, int /*size*/, Divisor by) {
+  return (__umulhi(dividend, by.multiplier) + dividend) >> by.shift;
+}
+inline int64 quotient(int64 dividend, int64 size, Divisor /*by*/) { return dividend / size; }
+
+template <int V>
+bool any(const bool (&lanes)[V]) {
+  bool found = false;
+  EACH(1, V) found |= lanes[l];
+  return found;
+}
+
+// Reads `count` lanes and zeroes the rest.
+template <bool kPacked, class T, int V, class Index>
+void load(T (&lanes)[V], const T* from, Index stride, int count) {
+  Pack<T, V> pack = {};
+  if (kPacked && count == V) {
+    pack = *reinterpret_cast<const Pack<T, V>*>(from);
+  } else {
+    EACH(1, V) if (l < count) pack.lanes[l] = from[l * stride];
+  }
+  EACH(1, V) lanes[l] = pack.lanes[l];
+}
+
+// For an operand in which the slots are the neighbours. Every slot has the same count.
+template <class T, int U, int V, class Index>
+void load_transposed(T (&values)[U][V], const T* from, Index lane_stride, int count) {
+  Pack<T, U> packs[V] = {};
+  EACH(1, V) if (l < count) packs[l] = *reinterpret_cast<const Pack<T, U>*>(from + l * lane_stride);
+  EACH(U, V) values[u][l] = packs[l].lanes[u];
+}
+
+template <bool kPacked, class T, int V, class Index>
+void store(const T (&lanes)[V], T* to, Index stride, int count) {
+  if (kPacked && count == V) {
+    Pack<T, V> pack;
+    EACH(1, V) pack.lanes[l] = lanes[l];
+    *reinterpret_cast<Pack<T, V>*>(to) = pack;
+  } else {
+    EACH(1, V) if (l < count) to[l * stride] = lanes[l];
+  }
+}
+
+template <class T>
+void atomic_add(T* to, T value) {
+  atomicAdd(to, value);
+}
+inline void atomic_add(int64* to, int64 value) { atomicAdd(reinterpret_cast<unsigned long long*>(to), value); }
+template <class T>
+void atomic_add(math::Complex<T>* to, math::Complex<T> value) {
+  atomicAdd(&to->re, value.re);
+  atomicAdd(&to->im, value.im);
+}
+
+inline int64 require(int64 value, bool ok, int64 limit, bool in_range, FaultFlag* flag, const char* op,
+                     const char* message) {
+  if (ok) return value;
+  if (in_range && atomicExch(&flag->raised, 1U) == 0) *flag->report = {op, message, value, limit};
+  return -1;
+}
+
+}  // namespace weft

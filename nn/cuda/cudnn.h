@@ -1,0 +1,71 @@
+#pragma once
+
+// A thin layer over cuDNN's C graph API. NVIDIA's C++ frontend would add a minute to the build.
+
+#include <cudnn.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "weft/core/cuda/runtime.h"
+#include "weft/core/primitive.h"
+
+namespace weft::nn::cuda {
+
+void check(cudnnStatus_t status);
+
+cudnnDataType_t data_type(DType dtype);
+
+struct CudnnHandle {
+  explicit CudnnHandle(Stream stream);
+
+  cudnnHandle_t handle = nullptr;
+  std::mutex mutex;
+};
+
+using Cudnn = weft::cuda::Borrowed<CudnnHandle>;
+
+// Any backend descriptor. It keeps alive the descriptors that it refers to.
+class Descriptor {
+ public:
+  explicit Descriptor(cudnnBackendDescriptorType_t type);
+
+  cudnnBackendDescriptor_t get() const { return state_->descriptor; }
+
+  Descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const void* values, size_t count = 1);
+  Descriptor& set(cudnnBackendAttributeName_t name, const Shape& integers);
+  Descriptor& refer(cudnnBackendAttributeName_t name, const Descriptor& other);
+  Descriptor& finalize();
+  // False if cuDNN cannot do what the descriptor asks.
+  bool try_finalize() { return cudnnBackendFinalize(get()) == CUDNN_STATUS_SUCCESS; }
+
+  template <class T>
+  std::vector<T> values(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t most) const {
+    std::vector<T> values(most);
+    int64_t count = 0;
+    check(cudnnBackendGetAttribute(get(), name, type, most, &count, values.data()));
+    values.resize(std::min(count, most));
+    return values;
+  }
+  std::vector<Descriptor> children(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t type, int64_t most) const;
+
+ private:
+  struct State {
+    ~State() { cudnnBackendDestroyDescriptor(descriptor); }
+
+    cudnnBackendDescriptor_t descriptor = nullptr;
+    std::vector<Descriptor> referred;
+  };
+
+  std::shared_ptr<State> state_;
+};
+
+// An operand of an operation graph. Its identifier is its position in Launch::data.
+Descriptor describe_tensor(const OperandSpec& operand, const Shape& strides, size_t position);
+
+// The fastest engine for a graph of one operation, among those that keep the precision of the operands' dtype.
+// Engines are timed on scratch memory if the work is worth it and the settings allow.
+std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature, bool is_worth_timing);
+
+}  // namespace weft::nn::cuda

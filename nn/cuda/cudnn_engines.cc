@@ -1,0 +1,137 @@
+// Choosing among cuDNN's engines.
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <numeric>
+
+#include "weft/core/storage.h"
+#include "weft/nn/cuda/cudnn.h"
+
+namespace weft::nn::cuda {
+namespace {
+
+constexpr int64_t kMostSuggestions = 64;
+constexpr size_t kMostTimed = 10;
+constexpr size_t kLeastWorkspaceLimit = 64 << 20;
+
+class Plan final : public Executable {
+ public:
+  explicit Plan(Descriptor plan)
+      : plan_(std::move(plan)), workspace_bytes_(plan_.values<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1)[0]) {}
+
+  std::string_view backend() const override { return "cudnn"; }
+  size_t workspace_bytes() const override { return workspace_bytes_; }
+
+  void launch(const Launch& launch) const override {
+    Shape identifiers = Shape::filled(static_cast<int>(launch.data.size()), 0);
+    std::iota(identifiers.begin(), identifiers.end(), 0);
+    Descriptor operands(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+    operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, identifiers)
+        .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, static_cast<const void*>(launch.data.data()), launch.data.size())
+        .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, static_cast<const void*>(&launch.workspace))
+        .finalize();
+    const std::scoped_lock lock(mutex_);
+    check(cudnnBackendExecute(Cudnn(launch.stream), plan_.get(), operands.get()));
+  }
+
+ private:
+  Descriptor plan_;
+  size_t workspace_bytes_;
+  // A plan serves one thread at a time.
+  mutable std::mutex mutex_;
+};
+
+bool is_acceptable(const Descriptor& config, DType dtype, const Settings& settings, bool may_compile) {
+  const Descriptor engine = config.children(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)[0];
+  const auto is_unwanted = [&](cudnnBackendNumericalNote_t note) {
+    switch (note) {
+      case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: return dtype == kFloat32 && !settings.tf32;
+      case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC: return settings.deterministic;
+      // The transforms lose digits, and spread one NaN over a whole tile.
+      case CUDNN_NUMERICAL_NOTE_FFT:
+      case CUDNN_NUMERICAL_NOTE_WINOGRAD:
+      case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
+      case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION: return true;
+      default: return false;
+    }
+  };
+  const auto notes = engine.values<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  const auto habits = engine.values<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
+  return std::ranges::none_of(notes, is_unwanted) && (may_compile || std::ranges::count(habits, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0);
+}
+
+size_t bytes_of(const OperandSpec& operand) { return operand.sizes().product() * itemsize(operand.dtype); }
+
+std::vector<std::unique_ptr<Plan>> suggested_plans(const Descriptor& operation, const Signature& signature, size_t wanted) {
+  const Cudnn cudnn(Stream::current(signature.device));
+  cudnnHandle_t handle = cudnn;
+  Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  graph.refer(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation).set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle)).finalize();
+  size_t workspace_limit = kLeastWorkspaceLimit + 2 * bytes_of(signature.outputs[0]);
+  for (const OperandSpec& input : signature.inputs) workspace_limit += 2 * bytes_of(input);
+
+  std::vector<std::unique_ptr<Plan>> plans;
+  // Engines that compile at run time take seconds each, so they are the last resort.
+  for (const auto& [mode, may_compile] : {std::pair{CUDNN_HEUR_MODE_A, false}, {CUDNN_HEUR_MODE_FALLBACK, false}, {CUDNN_HEUR_MODE_A, true}}) {
+    Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    heuristic.refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph).set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, &mode);
+    if (!heuristic.try_finalize()) continue;
+    for (const Descriptor& config : heuristic.children(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostSuggestions)) {
+      if (!is_acceptable(config, signature.outputs[0].dtype, signature.settings, may_compile)) continue;
+      Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle)).refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
+      if (!plan.try_finalize()) continue;
+      if (auto candidate = std::make_unique<Plan>(plan); candidate->workspace_bytes() <= workspace_limit) plans.push_back(std::move(candidate));
+      if (plans.size() == (may_compile ? 1 : wanted)) return plans;
+    }
+    if (!plans.empty()) break;
+  }
+  return plans;
+}
+
+double seconds_per_launch(const Plan& plan, std::span<void* const> data, Stream stream) {
+  Storage workspace(stream.device(), plan.workspace_bytes());
+  const auto time = [&](int launches) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < launches; ++i) plan.launch({data, {}, workspace.use_on(stream), stream});
+    weft::cuda::check(cudaStreamSynchronize(weft::cuda::native(stream)), "cudnn");
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / launches;
+  };
+  time(1);
+  const double once = time(1);
+  return once > 1e-3 ? once : std::min(time(8), time(8));
+}
+
+size_t fastest(const std::vector<std::unique_ptr<Plan>>& plans, const Signature& signature) {
+  const Stream stream = Stream::current(signature.device);
+  const weft::cuda::DeviceGuard guard(signature.device);
+  std::deque<Storage> scratch;
+  std::vector<void*> data;
+  for (const auto* operands : {&signature.inputs, &signature.outputs}) {
+    for (const OperandSpec& operand : *operands) {
+      data.push_back(scratch.emplace_back(signature.device, bytes_of(operand)).use_on(stream));
+      weft::cuda::check(cudaMemsetAsync(data.back(), 0, bytes_of(operand), weft::cuda::native(stream)), "cudnn");
+    }
+  }
+  std::vector<double> seconds;
+  for (const auto& plan : plans) seconds.push_back(seconds_per_launch(*plan, data, stream));
+  return std::ranges::min_element(seconds) - seconds.begin();
+}
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature, bool is_worth_timing) {
+  auto plans = suggested_plans(operation, signature, is_worth_timing && !signature.settings.deterministic ? kMostTimed : 1);
+  if (plans.empty()) {
+    fail(op, "cuDNN has no engine for ", signature.outputs[0].dtype, " shapes ", signature.inputs[0].sizes(), " and ", signature.inputs[1].sizes());
+  }
+  try {
+    return std::move(plans[plans.size() == 1 ? 0 : fastest(plans, signature)]);
+  } catch (const Error& error) {
+    if (error.op() != "allocate") throw;
+    return std::move(plans[0]);  // There is room for the work, but not for a rehearsal beside it.
+  }
+}
+
+}  // namespace weft::nn::cuda

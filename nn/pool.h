@@ -1,0 +1,36 @@
+#pragma once
+
+// Pooling of (N, C, H, W) or (C, H, W) tensors. Channels-last input gives channels-last output.
+
+#include <optional>
+
+#include "weft/core/tensor.h"
+#include "weft/nn/pair.h"
+#include "weft/ops/sort.h"
+
+namespace weft::nn {
+
+struct MaxPoolOptions {
+  // By default the window's size.
+  std::optional<Pair> stride;
+  Pair padding = 0;
+  Pair dilation = 1;
+  // Whether a last window may hang over the edge.
+  bool ceil_mode = false;
+};
+
+// NaN counts as the largest value.
+Tensor max_pool2d(const Tensor& x, Pair window, MaxPoolOptions options = {});
+// Also gives each maximum's place in its image, as y * W + x.
+ValuesAndIndices max_pool2d_with_indices(const Tensor& x, Pair window, MaxPoolOptions options = {});
+
+struct AvgPoolOptions {
+  std::optional<Pair> stride;
+  Pair padding = 0;
+  bool ceil_mode = false;
+  bool count_include_pad = true;
+};
+
+Tensor avg_pool2d(const Tensor& x, Pair window, AvgPoolOptions options = {});
+
+}  // namespace weft::nn

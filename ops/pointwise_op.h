@@ -1,0 +1,106 @@
+#pragma once
+
+// Declares an elementwise op from its formula and its gradients:
+//
+//   constinit const PointwiseOp kTanh("tanh", kFloatTyping, [](Expr x) { return tanh(x); },
+//                                     [](const auto& v) { return v.grad * conj(1 - v.out * v.out); });
+//
+// Each gradient is written once and compiled twice: on Exprs it is one fused kernel, and on Tensors it can be
+// differentiated again. The op saves only the values that its gradients mention.
+
+#include <array>
+#include <atomic>
+
+#include "weft/autograd/tape.h"
+#include "weft/kernels/formula.h"
+#include "weft/ops/creation.h"
+#include "weft/ops/pointwise.h"
+
+namespace weft {
+
+using kernels::Expr;
+
+// Which dtypes an op takes, and which it gives.
+struct Typing {
+  enum Result : uint8_t { kCommon, kReal, kTruth };
+
+  // The kernels::Domains that the arguments may promote to.
+  int domain;
+  // Whether bools and integers become float32.
+  bool to_float = false;
+  Result result = kCommon;
+  // Whether the last argument is a bool tensor that takes no part in promotion.
+  bool has_mask = false;
+};
+
+inline constexpr int kOrdered = kernels::kBools | kernels::kIntegers | kernels::kReals;
+inline constexpr int kAnyDomain = kOrdered | kernels::kComplexes;
+inline constexpr Typing kAnyTyping{kAnyDomain};
+inline constexpr Typing kNumberTyping{kAnyDomain & ~kernels::kBools};
+inline constexpr Typing kOrderedTyping{kOrdered};
+inline constexpr Typing kRealTyping{kernels::kIntegers | kernels::kReals};
+inline constexpr Typing kBitsTyping{kernels::kBools | kernels::kIntegers};
+inline constexpr Typing kFloatTyping{.domain = kAnyDomain, .to_float = true};
+inline constexpr Typing kRealFloatTyping{.domain = kOrdered, .to_float = true};
+inline constexpr Typing kFloatOnlyTyping{kernels::kReals};
+inline constexpr Typing kTestTyping{.domain = kAnyDomain, .result = Typing::kTruth};
+
+// The two commonest gradients.
+inline constexpr auto kUnchanged = [](const auto& v) { return v.grad; };
+inline constexpr auto kFlat = [](const auto& v) { return zeros_like(v.grad); };
+
+// What a gradient formula may use: the result's gradient, the result, and the arguments.
+template <class T>
+struct Point {
+  T grad, out, x, y, z;
+};
+
+class PointwiseOp final : public Primitive {
+ public:
+  // One gradient per argument, in order. Arguments past the last gradient have none.
+  template <class Forward, class... Gradients>
+  constexpr PointwiseOp(const char* name, Typing typing, Forward /*forward*/, Gradients... gradients)
+      : Primitive(name), typing_(typing), forward_(&call<Forward>), gradients_{Gradient{gradients, gradients}...} {}
+
+  Tensor operator()(List<Operand> args) const;
+  // Writes the result to `target`, which is one of the arguments.
+  const Tensor& in_place(const Tensor& target, List<Operand> args) const;
+
+  std::unique_ptr<Executable> prepare(const Signature& signature) const override;
+
+ private:
+  static constexpr int kMostArgs = 3;
+
+  struct Gradient {
+    Expr (*fused)(const Point<Expr>&) = nullptr;
+    Tensor (*composed)(const Point<Tensor>&) = nullptr;
+  };
+  struct Call;
+  class Node;
+
+  template <class Forward>
+  static Expr call(const Point<Expr>& v) {
+    if constexpr (std::is_invocable_v<Forward, Expr>) {
+      return Forward()(v.x);
+    } else if constexpr (std::is_invocable_v<Forward, Expr, Expr>) {
+      return Forward()(v.x, v.y);
+    } else {
+      return Forward()(v.x, v.y, v.z);
+    }
+  }
+
+  Call resolve(List<Operand> args) const;
+  void run(const Call& call, const Tensor& out) const;
+  // A bit for each field of Point that an argument's gradient reads.
+  int fields_used_by(int arg) const;
+
+  Typing typing_;
+  Expr (*forward_)(const Point<Expr>&);
+  std::array<Gradient, kMostArgs> gradients_;
+  mutable std::array<std::atomic<int>, kMostArgs> fields_used_{};
+};
+
+// The dtype that PyTorch gives a mix of tensors, 0-d tensors and numbers.
+DType result_type(List<Operand> args);
+
+}  // namespace weft

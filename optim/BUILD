@@ -1,0 +1,17 @@
+load("//tools:rules.bzl", "weft_library", "weft_test")
+
+weft_library(
+    name = "optim",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:above_optim"],
+    deps = [
+        "//autograd",
+        "//core",
+        "//kernels",
+        "//ops",
+    ],
+)

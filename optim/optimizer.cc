@@ -1,0 +1,72 @@
+#include "weft/optim/optimizer.h"
+
+#include <cmath>
+#include <unordered_set>
+
+#include "weft/core/tensor_factory.h"
+#include "weft/kernels/basic.h"
+#include "weft/kernels/op.h"
+
+namespace weft::optim {
+namespace {
+
+template <class Allocate>
+const Tensor& ready(Tensor& state, DType dtype, Device device, const Allocate& allocate) {
+  if (!state.defined()) {
+    state = allocate();
+    kernels::fill(state, 0);
+  }
+  if (state.dtype() != dtype || state.device() != device) state = state.to(device, dtype);
+  return state;
+}
+
+}  // namespace
+
+const Tensor& Optimizer::Slot::state_like_parameter(size_t number) {
+  const DType dtype = kernels::compute_type(parameter.dtype());
+  return ready(state[number], dtype, parameter.device(), [&] { return allocate_like(parameter, dtype); });
+}
+
+const Tensor& Optimizer::Slot::counter(size_t number) {
+  return ready(state[number], kInt64, parameter.device(), [&] { return allocate("step", {}, kInt64, parameter.device()); });
+}
+
+Optimizer::Optimizer(const char* name, List<Tensor> parameters, double lr) : name_(name) {
+  set_lr(lr);
+  if (parameters.empty()) fail(name, "got no parameters");
+  std::unordered_set<const TensorImpl*> seen;
+  for (const Tensor& parameter : parameters) {
+    check_floating(name, parameter);
+    check_writable(name, parameter);
+    if (!parameter.is_leaf()) fail(name, "parameter ", slots_.size(), " was computed from other tensors, and so would get no gradient");
+    if (!seen.insert(&parameter.impl()).second) fail(name, "parameter ", slots_.size(), " is listed twice");
+    slots_.push_back({parameter});
+  }
+}
+
+void Optimizer::set_lr(double lr) {
+  if (!(lr >= 0) || std::isinf(lr)) fail(name_, "the learning rate must be finite and not negative, but is ", lr);
+  lr_ = lr;
+}
+
+void Optimizer::step() {
+  std::vector<Slot*> waiting;
+  for (Slot& slot : slots_) {
+    const Tensor& grad = slot.parameter.impl().grad;
+    if (!grad.defined()) continue;
+    check_no_partial_overlap(name_, slot.parameter, grad);
+    waiting.push_back(&slot);
+  }
+  for (auto first = waiting.begin(); first != waiting.end();) {
+    const Device device = (*first)->parameter.device();
+    const auto last = std::stable_partition(first, waiting.end(), [&](const Slot* slot) { return slot->parameter.device() == device; });
+    update({first, last});
+    first = last;
+  }
+}
+
+void Optimizer::zero_grad() {
+  for (const Slot& slot : slots_) slot.parameter.set_grad({});
+}
+
+}  // namespace weft::optim

@@ -1,0 +1,60 @@
+"""C++ rules with Weft's flags and include paths."""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("@weft_cuda//:config.bzl", "HAVE_CUDA")
+
+_COPTS = [
+    "-std=c++20",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    # Options are aggregates whose other fields keep their defaults.
+    "-Wno-missing-field-initializers",
+]
+
+# None of these changes a result: they let loops with square roots, comparisons and overflow vectorize.
+_VECTORIZE = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv"]
+
+_DEFINES = ["WEFT_CUDA={}".format(int(HAVE_CUDA))]
+
+def if_cuda(items, otherwise = []):
+    return items if HAVE_CUDA else otherwise
+
+def weft_library(name, copts = [], vectorize = False, **kwargs):
+    """A library whose headers are included as weft/<package>/<file>.h."""
+    cc_library(
+        name = name,
+        copts = _COPTS + copts + (_VECTORIZE if vectorize else []),
+        include_prefix = "/".join(["weft", native.package_name()]).rstrip("/"),
+        local_defines = _DEFINES,
+        **kwargs
+    )
+
+def weft_binary(name, **kwargs):
+    cc_binary(name = name, copts = _COPTS, local_defines = _DEFINES, **kwargs)
+
+def weft_test(name, deps = [], srcs = None, **kwargs):
+    """A GoogleTest program, by default from <name>.cc."""
+    cc_test(
+        name = name,
+        srcs = srcs or [name + ".cc"],
+        # The code under test is optimized; optimizing the test itself only slows the build.
+        copts = _COPTS + ["-O0"],
+        local_defines = _DEFINES,
+        deps = deps + ["//tests:harness", "//third_party:gtest_main"],
+        **kwargs
+    )
+
+def embedded_source(name, constant, srcs):
+    """Generates <name>.h, with the text of srcs as one string constant for NVRTC, which has no include path."""
+    native.genrule(
+        name = name,
+        srcs = srcs,
+        outs = [name + ".h"],
+        cmd = """{{
+            echo '#pragma once'
+            echo 'namespace weft::embedded {{ inline constexpr char {}[] = R"weft('
+            grep -hvE '^#(pragma once|include)' $(SRCS)
+            echo ')weft"; }}'
+        }} > $@""".format(constant),
+    )
