@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weft_library", "weft_test")
+load("//tools:rules.bzl", "weft_library", "weft_tests")
 
 weft_library(
     name = "autograd",
@@ -13,3 +13,5 @@ weft_library(
         "//kernels",
     ],
 )
+
+weft_tests()

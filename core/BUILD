@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "if_cuda", "weft_library", "weft_test")
+load("//tools:rules.bzl", "if_cuda", "weft_library", "weft_tests")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -24,3 +24,5 @@ weft_library(
     hdrs = glob(["*.h"]) + if_cuda(["cuda/runtime.h"]),
     implementation_deps = if_cuda(["//third_party:cudart"]),
 )
+
+weft_tests()

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weft_library", "weft_test")
+load("//tools:rules.bzl", "weft_library", "weft_tests")
 
 package(default_visibility = ["//:above_gradcheck"])
 
@@ -22,3 +22,5 @@ weft_library(
         "//third_party:gtest",
     ],
 )
+
+weft_tests()

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weft_library", "weft_test")
+load("//tools:rules.bzl", "weft_library", "weft_tests")
 
 weft_library(
     name = "io",
@@ -17,3 +17,5 @@ weft_library(
         "//ops",
     ],
 )
+
+weft_tests(deps = {"idx_test": ["//third_party:zlib"]})

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "embedded_source", "if_cuda", "weft_library", "weft_test")
+load("//tools:rules.bzl", "embedded_source", "if_cuda", "weft_library", "weft_tests")
 
 package(default_visibility = ["//:above_kernels"])
 
@@ -103,3 +103,5 @@ weft_library(
         "//core",
     ],
 )
+
+weft_tests()

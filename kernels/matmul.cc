@@ -50,6 +50,12 @@ MatrixBatch::MatrixBatch(const Layout& layout)
 
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (out.numel() == 0) return;
+  if (out.size(0) > 1 && a.stride(0) == 0 && b.stride(0) == 0) {
+    const auto first_of = [](const Tensor& x) { return alias(x, {x.sizes().with(0, 1), x.strides(), x.layout().offset}); };
+    const Tensor only = allocate_like(first_of(out), out.dtype());
+    matmul(only, first_of(a), first_of(b), bias);
+    return copy(out, only);
+  }
   const bool is_dot = out.size(1) * out.size(2) == 1;
   if (!is_inexact(out.dtype()) || a.size(2) <= 1 || is_dot) return submit({kPlainMatmul, {a, b, bias}, {out}});
   const bool is_cpu = out.device().is_cpu();

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "if_cuda", "weft_library", "weft_test")
+load("//tools:rules.bzl", "if_cuda", "weft_library", "weft_tests")
 
 weft_library(
     name = "linalg",
@@ -19,3 +19,5 @@ weft_library(
         "//ops",
     ],
 )
+
+weft_tests(deps = {"lu_test": ["//third_party:eigen"]})

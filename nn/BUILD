@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "embedded_source", "if_cuda", "weft_library", "weft_test")
+load("//tools:rules.bzl", "embedded_source", "if_cuda", "weft_library", "weft_records", "weft_tests")
 
 embedded_source(
     name = "pool_source",
@@ -37,7 +37,7 @@ weft_library(
     ),
     hdrs = glob(
         ["**/*.h"],
-        exclude = LOOP_HEADERS,
+        exclude = LOOP_HEADERS + ["records/*"],
     ) + ["pool_source.h"],
     implementation_deps = [
         ":cpu_loops",
@@ -54,3 +54,7 @@ weft_library(
         "//ops",
     ],
 )
+
+weft_records(name = "records")
+
+weft_tests(deps = {"records_test": [":records"]})

@@ -24,6 +24,7 @@ constinit const PointwiseOp kSmooth = distance_op("smooth_l1_loss",
 
 template <class... More>
 Tensor loss(const PointwiseOp& op, const Tensor& input, const Tensor& target, Reduce reduction, More... more) {
+  check_floating(op.name(), input);
   check_same_device(op.name(), input, target);
   if (!broadcasts_to(input.sizes(), target.sizes()) && !broadcasts_to(target.sizes(), input.sizes())) {
     fail(op.name(), "an input of shape ", input.sizes(), " does not match a target of shape ", target.sizes());

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weft_library", "weft_test")
+load("//tools:rules.bzl", "weft_library", "weft_records", "weft_tests")
 
 weft_library(
     name = "ops",
@@ -14,3 +14,7 @@ weft_library(
         "//kernels",
     ],
 )
+
+weft_records(name = "records")
+
+weft_tests(deps = {"records_test": [":records"]})

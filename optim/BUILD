@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weft_library", "weft_test")
+load("//tools:rules.bzl", "weft_library", "weft_tests")
 
 weft_library(
     name = "optim",
@@ -15,3 +15,5 @@ weft_library(
         "//ops",
     ],
 )
+
+weft_tests()

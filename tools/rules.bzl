@@ -33,16 +33,15 @@ def weft_library(name, copts = [], vectorize = False, **kwargs):
 def weft_binary(name, **kwargs):
     cc_binary(name = name, copts = _COPTS, local_defines = _DEFINES, **kwargs)
 
-def weft_test(name, deps = [], srcs = None, **kwargs):
-    """A GoogleTest program, by default from <name>.cc."""
+def _weft_test(name, deps, data):
     cc_test(
         name = name,
-        srcs = srcs or [name + ".cc"],
+        srcs = [name + ".cc"],
         # The code under test is optimized; optimizing the test itself only slows the build.
         copts = _COPTS + ["-O0"],
         local_defines = _DEFINES,
         deps = deps + ["//tests:harness", "//third_party:gtest_main"],
-        **kwargs
+        data = data,
     )
 
 def embedded_source(name, constant, srcs):
@@ -57,4 +56,28 @@ def embedded_source(name, constant, srcs):
             grep -hvE '^#(pragma once|include)' $(SRCS)
             echo ')weft"; }}'
         }} > $@""".format(constant),
+    )
+
+# buildifier: disable=unnamed-macro
+def weft_tests(deps = {}, data = {}):
+    """A GoogleTest program for each *_test.cc in the package.
+
+    Args:
+      deps: further dependencies, by test name.
+      data: files that a test reads, by test name.
+    """
+    for source in native.glob(["*_test.cc"]):
+        name = source.removesuffix(".cc")
+        _weft_test(name = name, deps = deps.get(name, []), data = data.get(name, []))
+
+def weft_records(name):
+    """The package's op records, which its own tests run and the manual's test reads."""
+    weft_library(
+        name = name,
+        testonly = True,
+        srcs = native.glob(["records/*.cc"]),
+        hdrs = ["records/records.h"],
+        copts = ["-O0"],
+        visibility = ["//tests:__pkg__"],
+        deps = ["//tests:harness"],
     )

@@ -1,0 +1,23 @@
+load("//tools:rules.bzl", "weft_binary", "weft_library")
+
+weft_library(
+    name = "timing",
+    hdrs = ["timing.h"],
+    deps = ["//core"],
+)
+
+[weft_binary(
+    name = name,
+    srcs = [name + ".cc"],
+    deps = [
+        ":timing",
+        "//:weft",
+        "//examples:models",
+        "//tools:command_line",
+    ],
+) for name in [
+    "ops",
+    "overhead",
+    "sweep",
+    "train",
+]]

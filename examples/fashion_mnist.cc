@@ -1,0 +1,80 @@
+// Trains a small convolutional network to tell ten kinds of clothing apart.
+//
+//   ./bazelw run //examples:fashion_mnist -- [--data DIR] [--device cpu|cuda] [--epochs N]
+
+#include <format>
+#include <iostream>
+
+#include "weft/examples/fashion_mnist_data.h"
+#include "weft/examples/fashion_mnist_options.h"
+#include "weft/examples/models.h"
+#include "weft/examples/progress.h"
+#include "weft/weft.h"
+
+namespace weft::examples {
+namespace {
+
+constexpr int64_t kBatchSize = 128;
+
+void train(nn::Sequential& model, const Dataset& data, int epochs) {
+  const Device device = data.images.device();
+  const int64_t count = data.labels.numel(), batches = (count + kBatchSize - 1) / kBatchSize;
+
+  // The optimizer shares the model's tensors, and the schedule lowers its learning rate to zero by the last step.
+  optim::SGD sgd(model.parameters(), {.lr = 0.05, .momentum = 0.9, .weight_decay = 5e-4});
+  optim::CosineSchedule schedule(sgd, epochs * batches);
+
+  model.train();
+  for (int epoch = 1; epoch <= epochs; ++epoch) {
+    Progress progress(std::format("epoch {}/{}", epoch, epochs), batches);
+    // The sum stays on the device: reading each loss with item() would make the host wait at every step.
+    Tensor total_loss = zeros({}, {.device = device});
+
+    // A new random order each epoch, cut into batches of row numbers.
+    for (const Tensor& rows : split(randperm(count, {.device = device}), kBatchSize)) {
+      // On a GPU, convolutions and products run in bfloat16, while the weights and the loss stay float32.
+      const Autocast mixed(device.is_cuda() ? std::optional(kBFloat16) : std::nullopt);
+      const Tensor loss = nn::cross_entropy(model(data.images.index({rows})), data.labels.index({rows}));
+
+      sgd.zero_grad();  // Forget the last batch's gradients,
+      loss.backward();  // find this batch's,
+      sgd.step();       // and move the weights against them.
+      schedule.step();
+
+      total_loss += loss.detach();
+      progress.advance();
+    }
+    progress.finish(std::format("loss {:.4f}", (total_loss / batches).item<double>()));
+  }
+}
+
+double accuracy(nn::Sequential& model, const Dataset& data) {
+  model.eval();          // Batch norm now uses the statistics that it gathered in training,
+  const NoGrad no_grad;  // and nothing is kept for a backward pass.
+  std::vector<Tensor> guesses;
+  for (const Tensor& images : split(data.images, kBatchSize)) guesses.push_back(model(images).argmax(1));
+  return (cat(guesses) == data.labels).to(kFloat64).mean().item<double>();
+}
+
+void run(const Options& options) {
+  const Device device = options.device.empty() ? Device::best() : Device::parse(options.device);
+  const Dataset training = load_fashion_mnist(options.data, "train", device);
+  const Dataset test = load_fashion_mnist(options.data, "t10k", device);
+  std::cout << "training on " << training.labels.numel() << " images, on " << device.name() << '\n';
+
+  manual_seed(options.seed);
+  nn::Sequential model = cnn();
+  model.to(device);
+  train(model, training, options.epochs);
+  std::cout << std::format("test accuracy: {:.4f}\n", accuracy(model, test));
+}
+
+}  // namespace
+}  // namespace weft::examples
+
+int main(int argc, char** argv) try {
+  weft::examples::run(weft::examples::parse_options(argc, argv));
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

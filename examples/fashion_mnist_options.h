@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace weft::examples {
+
+struct Options {
+  std::filesystem::path data;
+  // Empty for the best one.
+  std::string device;
+  int epochs = 3;
+  uint64_t seed = 0;
+};
+
+// Exits after --help or a wrong argument.
+Options parse_options(int argc, char** argv);
+
+}  // namespace weft::examples

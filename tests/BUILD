@@ -1,0 +1,27 @@
+load("//tools:rules.bzl", "weft_library", "weft_tests")
+
+weft_library(
+    name = "harness",
+    testonly = True,
+    srcs = [
+        "array.cc",
+        "matchers.cc",
+        "op_record.cc",
+        "oracles.cc",
+    ],
+    hdrs = glob(["*.h"]),
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//:weft",
+        "//gradcheck:matchers",
+        "//third_party:gtest",
+    ],
+)
+
+weft_tests(
+    data = {"docs_test": ["//docs:ops.md"]},
+    deps = {"docs_test": [
+        "//nn:records",
+        "//ops:records",
+    ]},
+)

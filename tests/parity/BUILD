@@ -1,0 +1,27 @@
+load("//tools:rules.bzl", "weft_binary", "weft_library")
+
+weft_library(
+    name = "cases",
+    testonly = True,
+    srcs = [
+        "arguments.cc",
+        "ops.cc",
+    ],
+    hdrs = glob(["*.h"]),
+    deps = [
+        "//:weft",
+        "//tests:harness",
+        "//third_party:json",
+    ],
+)
+
+weft_binary(
+    name = "run",
+    testonly = True,
+    srcs = ["run.cc"],
+    deps = [
+        ":cases",
+        "//:weft",
+        "//tools:command_line",
+    ],
+)

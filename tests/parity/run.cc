@@ -1,0 +1,100 @@
+// Runs files of conformance cases, whose format docs/testing.md describes, as given and with strided inputs.
+
+#include <iostream>
+
+#include "weft/tests/parity/ops.h"
+#include "weft/tools/command_line.h"
+#include "weft/weft.h"
+
+namespace weft::testing {
+namespace {
+
+class CaseRunner {
+ public:
+  CaseRunner(const io::Safetensors& file, const Json& one_case, Device device) : file_(file), case_(one_case), device_(device) {}
+
+  // Throws at the first difference.
+  void run(std::optional<int> first_arrangement) const {
+    const Arguments arguments(file_, case_, device_, first_arrangement);
+    const Tensors outputs = call_op(case_.at("op"), arguments);
+    expect_all("output", outputs, case_.at("outputs"));
+    if (!case_.contains("grads")) return;
+    Tensors tracked, cotangents;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Json& cotangent = case_.at("cotangents").at(i);
+      if (cotangent.is_null()) continue;
+      tracked.push_back(outputs[i]);
+      cotangents.push_back(stored_tensor(file_, cotangent).to(device_));
+    }
+    for (const auto& [name, expected] : case_["grads"].items()) {
+      const Tensors grads = grad(tracked, arguments.tensors(name), cotangents, {.retain_graph = true});
+      expect_all("gradient of " + name, grads, expected.is_array() ? expected : Json::array({expected}));
+    }
+  }
+
+ private:
+  void expect_all(const std::string& what, const Tensors& actual, const Json& stored) const {
+    if (actual.size() != stored.size()) fail(what, "there are ", actual.size(), ", not ", stored.size());
+    for (size_t i = 0; i < actual.size(); ++i) {
+      const Tensor expected = stored_tensor(file_, stored[i]);
+      if (actual[i].dtype() != expected.dtype() || actual[i].device() != device_) {
+        fail(what, "it is ", actual[i].dtype(), " on ", actual[i].device(), ", not ", expected.dtype(), " on ", device_);
+      }
+      const bool is_exact = !is_inexact(expected.dtype());
+      const std::string problem = difference(Array(actual[i]), Array(expected), is_exact ? 0 : case_.at("tolerance").get<double>());
+      if (!problem.empty()) fail(what, problem);
+      if (is_exact && actual[i].to_vector<int64_t>() != expected.to_vector<int64_t>()) fail(what, "an integer differs in its low bits");
+    }
+  }
+
+  const io::Safetensors& file_;
+  const Json& case_;
+  Device device_;
+};
+
+struct Tally {
+  int passed = 0, failed = 0;
+};
+
+void run_file(const std::string& path, Device device, Tally& tally) {
+  const io::Safetensors file = io::load_safetensors(path);
+  if (!file.metadata.contains("cases")) fail("parity", "the file has no \"cases\" in its metadata");
+  for (const Json& one_case : Json::parse(file.metadata.at("cases"))) {
+    std::optional<int> arrangement;
+    try {
+      const CaseRunner runner(file, one_case, device);
+      for (const std::optional<int> next : {std::optional<int>(), {0}, {1}}) runner.run(arrangement = next);
+      ++tally.passed;
+    } catch (const std::exception& error) {
+      std::cout << "FAILED " << one_case.value("name", "?") << (arrangement ? " (strided): " : ": ") << error.what() << '\n';
+      ++tally.failed;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace weft::testing
+
+int main(int argc, char** argv) try {
+  CLI::App app("Compares Weft with stored results of PyTorch.");
+  std::string device_name = "cpu";
+  std::vector<std::string> paths;
+  app.add_option("--device", device_name)->capture_default_str();
+  app.add_option("files", paths)->required();
+  weft::tools::parse_command_line(app, argc, argv);
+  const weft::Device device = weft::Device::parse(device_name);
+  weft::testing::Tally tally;
+  for (const std::string& path : paths) {
+    try {
+      weft::testing::run_file(path, device, tally);
+    } catch (const std::exception& error) {
+      std::cout << "FAILED " << path << ": " << error.what() << '\n';
+      ++tally.failed;
+    }
+  }
+  std::cout << tally.passed << " passed, " << tally.failed << " failed\n";
+  return tally.failed == 0 && tally.passed > 0 ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
