@@ -17,7 +17,7 @@ namespace {
 struct Inputs {
   Inputs(int64_t side, bool is_strided, Device device)
       : a(rand({side, side}, {.device = device})), b(rand({side, side}, a.options())), scratch(b.clone()), wide(a.to(kFloat64)), mask(b > 0.5), row(b[0]),
-        indices(randint(0, side, {side, side}, {.device = device})), rows(indices[0]), images(a.view({-1, 16, 8, side / 2})) {
+        indices(randint(0, side, {side, side}, {.device = device})), rows(indices[0]), images(a.view({-1, 16, 8, side / 8})) {
     if (!is_strided) return;
     a = a.t();
     images = channels_last(images);

@@ -51,7 +51,11 @@ Tensor load_idx(const std::string& path) {
     for (const uint8_t byte : read(4)) size = size << 8 | byte;
     sizes.push_back(size);
   }
-  check_sizes(concat(kOp, ' ', path), sizes);
+  try {
+    check_sizes("header", sizes);
+  } catch (const Error& error) {
+    fail(kOp, path, ": ", error.what());
+  }
   const std::vector<uint8_t> elements = read(sizes.product());
   // Reading on also makes zlib verify its checksum.
   if (!read_up_to(file.get(), path, 1).empty()) fail(kOp, path, ": the file has more data than its shape ", sizes, " needs");

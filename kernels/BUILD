@@ -104,4 +104,4 @@ weft_library(
     ],
 )
 
-weft_tests()
+weft_tests(need_cuda = ["nvrtc_test"])

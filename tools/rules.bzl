@@ -59,16 +59,18 @@ def embedded_source(name, constant, srcs):
     )
 
 # buildifier: disable=unnamed-macro
-def weft_tests(deps = {}, data = {}):
+def weft_tests(deps = {}, data = {}, need_cuda = []):
     """A GoogleTest program for each *_test.cc in the package.
 
     Args:
       deps: further dependencies, by test name.
       data: files that a test reads, by test name.
+      need_cuda: tests that a CPU-only build leaves out.
     """
     for source in native.glob(["*_test.cc"]):
         name = source.removesuffix(".cc")
-        _weft_test(name = name, deps = deps.get(name, []), data = data.get(name, []))
+        if HAVE_CUDA or name not in need_cuda:
+            _weft_test(name = name, deps = deps.get(name, []), data = data.get(name, []))
 
 def weft_records(name):
     """The package's op records, which its own tests run and the manual's test reads."""

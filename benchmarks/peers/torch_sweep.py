@@ -25,7 +25,7 @@ class Inputs:
         self.a, self.b = torch.rand(side, side, device=device), torch.rand(side, side, device=device)
         self.scratch, self.wide, self.mask, self.row = self.b.clone(), self.a.double(), self.b > 0.5, self.b[0]
         self.indices = torch.randint(side, (side, side), device=device)
-        self.rows, self.images = self.indices[0], self.a.view(-1, 16, 8, side // 2)
+        self.rows, self.images = self.indices[0], self.a.view(-1, 16, 8, side // 8)
         if strided:
             self.a, self.images = self.a.t(), self.images.contiguous(memory_format=torch.channels_last)
 

@@ -1,0 +1,64 @@
+// The records are small, so that finite differences are quick. These sizes reach the tuned and split kernels.
+
+#include "weft/tests/testing.h"
+
+namespace weft::testing {
+namespace {
+
+WEFT_DEVICE_SUITE(Large);
+
+// Forward and backward in each fast dtype, against float64 on the CPU.
+void expect_matches_float64(Device device, const std::function<Tensor(const Tensors&)>& op, const std::vector<Shape>& shapes, bool is_channels_last = false) {
+  const auto results = [&](Device on, DType dtype) {
+    manual_seed(1);
+    const auto values = [&](const Shape& sizes) { return randn(sizes).to(kBFloat16).to(on, dtype); };
+    Tensors inputs;
+    for (const Shape& sizes : shapes) inputs.push_back((is_channels_last && sizes.size() == 4 ? channels_last(values(sizes)) : values(sizes)).requires_grad_());
+    const Tensor out = op(inputs);
+    Tensors all = grad({out}, inputs, {values(out.sizes())});
+    all.push_back(out);
+    return all;
+  };
+  const Tensors expected = results(kCpu, kFloat64);
+  for (const auto& [dtype, tolerance] : {std::pair{kFloat64, 1e-12}, {kFloat32, 1e-5}, {kBFloat16, 1e-2}, {kFloat16, 2e-3}}) {
+    const Tensors actual = results(device, dtype);
+    for (size_t i = 0; i < actual.size(); ++i) EXPECT_THAT(actual[i], IsNear(expected[i], tolerance)) << dtype << ", result " << i;
+  }
+}
+
+TEST_P(Large, Convolution) {
+  const auto conv = [](const Tensors& x) { return nn::conv2d(x[0], x[1], x[2], {.padding = 1}); };
+  expect_matches_float64(device(), conv, {{16, 32, 14, 14}, {48, 32, 3, 3}, {48}});
+  set_deterministic(true);
+  expect_matches_float64(device(), conv, {{8, 3, 20, 20}, {16, 3, 3, 3}, {16}});
+}
+
+TEST_P(Large, BatchNorm) {
+  const auto norm = [](const Tensors& x) { return nn::batch_norm(x[0], {}, {}, x[1], x[2], {.training = true}); };
+  for (const bool vendor : {false, true}) {
+    set_vendor_kernels(vendor);
+    expect_matches_float64(device(), norm, {{32, 16, 20, 20}, {16}, {16}}, true);
+    expect_matches_float64(device(), norm, {{40, 3, 31, 31}, {3}, {3}});
+  }
+}
+
+TEST_P(Large, LayerNorm) {
+  const auto norm = [](const Tensors& x) { return nn::layer_norm(x[0], x[1].sizes(), x[1], x[2]); };
+  for (const auto& [rows, width] : {std::pair{300, 768}, {3000, 40}, {3, 40001}}) expect_matches_float64(device(), norm, {{rows, width}, {width}, {width}});
+}
+
+TEST_P(Large, CrossEntropy) {
+  const auto loss = [](const Tensors& x) {
+    return nn::cross_entropy(x[0], arange(x[0].size(0), {.device = x[0].device()}) * 37 % x[0].size(1), {.reduction = nn::Reduce::kNone});
+  };
+  for (const Shape& sizes : {Shape{500, 10}, Shape{4, 50304}}) expect_matches_float64(device(), loss, {sizes});
+}
+
+TEST_P(Large, Pooling) {
+  expect_matches_float64(device(), [](const Tensors& x) { return nn::max_pool2d(x[0], 3, {.stride = 2, .padding = 1}); }, {{4, 32, 23, 23}}, true);
+  expect_matches_float64(device(), [](const Tensors& x) { return nn::max_pool2d(x[0], 17, {.stride = 3}); }, {{2, 3, 23, 23}});
+  expect_matches_float64(device(), [](const Tensors& x) { return nn::avg_pool2d(x[0], 7); }, {{4, 48, 14, 14}}, true);
+}
+
+}  // namespace
+}  // namespace weft::testing

@@ -1,0 +1,36 @@
+#include <thread>
+
+#include "weft/tests/testing.h"
+
+namespace weft::testing {
+namespace {
+
+WEFT_DEVICE_SUITE(Threads);
+
+TEST_P(Threads, EachHasItsOwnTapeAndModes) {
+  const Tensor shared = ones({4, 4}, leaf());
+  const NoGrad only_here;
+  std::vector<std::jthread> threads;
+  for (int number = 1; number <= 4; ++number) {
+    threads.emplace_back([&, number] {
+      const Tensor x = full({4, 4}, number, leaf());
+      for (int round = 0; round < 200; ++round) matmul(x, x * shared).sum().backward();
+      EXPECT_THAT(x.grad(), IsNear(full({4, 4}, 1600 * number)));
+    });
+  }
+  threads.clear();
+  EXPECT_THAT(shared.grad(), IsNear(full({4, 4}, 800 * 30)));
+}
+
+TEST_P(Threads, ShortLivedOnesLeaveNothingBehind) {
+  const Tensor x = ones({64, 64}, on());
+  const auto run = [&] { std::jthread([&] { EXPECT_EQ(matmul(x, x)[0][0].item<int>(), 64); }); };
+  run();
+  const MemoryStats before = memory_stats(device());
+  for (int i = 0; i < 500; ++i) run();
+  EXPECT_EQ(memory_stats(device()).live_bytes, before.live_bytes);
+  EXPECT_EQ(memory_stats(device()).cached_bytes, before.cached_bytes);
+}
+
+}  // namespace
+}  // namespace weft::testing
