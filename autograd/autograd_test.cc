@@ -139,7 +139,7 @@ TEST_P(Autograd, LongTapesNeedNoStack) {
 TEST_P(Autograd, TapesDoNotKeepThemselvesAlive) {
   const int64_t before = memory_stats(device()).live_bytes;
   for (int round = 0; round < 1000; ++round) {
-    const Tensor x = ones({8}, leaf()), y = exp(x), z = y.clone();
+    const Tensor x = ones({100}, leaf()), y = exp(x), z = y.clone();
     z += z * x;
     y.sum().backward({}, {.create_graph = true});
   }

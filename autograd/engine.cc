@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 
@@ -66,7 +67,7 @@ class Engine {
     size_t first_grad;
     bool runs = false, is_target = false;
   };
-  using Tasks = std::unordered_map<Node*, Task>;
+  using Tasks = std::pmr::unordered_map<Node*, Task>;
 
   static Tensor seed(const char* op, const Tensor& output, const Tensor& cotangent) {
     if (!cotangent.defined()) {
@@ -149,7 +150,8 @@ class Engine {
   Node* const outer_node_ = running_node();
   const bool keeps_tape_;
   std::vector<GradientEdge> roots_;
-  Tasks tasks_;
+  std::pmr::monotonic_buffer_resource task_memory_;
+  Tasks tasks_{&task_memory_};
   // Consumers before producers.
   std::vector<Tasks::value_type*> order_;
   std::vector<Tensor> grads_;

@@ -47,8 +47,8 @@ class ThreadCache {
     uint64_t hash = 0;
     for (const int64_t word : key) hash = std::rotl(hash, 7) + static_cast<uint64_t>(word);
     auto& [recent, earlier] = sets_[hash * 0x9e3779b97f4a7c15U >> (64 - kSetBits)];
-    if (std::ranges::equal(recent.key, key)) return *recent.executable;
-    if (std::ranges::equal(earlier.key, key)) return *earlier.executable;
+    if (recent.has(key)) return *recent.executable;
+    if (earlier.has(key)) return *earlier.executable;
 
     static auto& shared = *new SharedCache;  // Never destroyed: CUDA may be gone by then.
     Entry entry{.key = {key.begin(), key.end()}};
@@ -65,6 +65,14 @@ class ThreadCache {
   static constexpr int kSetBits = 9;
 
   struct Entry {
+    // Keys are short, so a loop without branches beats a call to memcmp.
+    bool has(std::span<const int64_t> wanted) const {
+      if (key.size() != wanted.size()) return false;
+      int64_t differences = 0;
+      for (size_t i = 0; i < key.size(); ++i) differences |= key[i] ^ wanted[i];
+      return differences == 0;
+    }
+
     Key key;
     std::shared_ptr<const Executable> executable;
   };

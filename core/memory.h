@@ -7,7 +7,7 @@
 namespace weft {
 
 struct MemoryStats {
-  // Held by tensors and workspaces, as rounded up by the allocator.
+  // Held by tensors and workspaces, as rounded up by the allocator. CPU tensors of up to 128 bytes do not use it.
   int64_t live_bytes = 0;
   // The most that live_bytes has been since reset_peak_memory.
   int64_t peak_bytes = 0;

@@ -5,14 +5,22 @@
 namespace weft {
 namespace {
 
-constinit std::atomic<bool> tf32, deterministic, vendor_kernels;
+constinit std::atomic<Settings> current;
+
+void set(bool Settings::* flag, bool value) {
+  Settings before = current, after;
+  do {
+    after = before;
+    after.*flag = value;
+  } while (!current.compare_exchange_weak(before, after));
+}
 
 }  // namespace
 
-void set_tf32(bool allowed) { tf32 = allowed; }
-void set_deterministic(bool required) { deterministic = required; }
-void set_vendor_kernels(bool preferred) { vendor_kernels = preferred; }
+void set_tf32(bool allowed) { set(&Settings::tf32, allowed); }
+void set_deterministic(bool required) { set(&Settings::deterministic, required); }
+void set_vendor_kernels(bool preferred) { set(&Settings::vendor_kernels, preferred); }
 
-Settings settings() { return {tf32, deterministic, vendor_kernels}; }
+Settings settings() { return current; }
 
 }  // namespace weft

@@ -14,7 +14,8 @@ void set_deterministic(bool required);
 // Runs the vendor's kernel (cuDNN, cuSOLVER) even where Weft's own is the faster default.
 void set_vendor_kernels(bool preferred);
 
-struct Settings {
+// One word, so that every op reads it with one load.
+struct alignas(4) Settings {
   bool tf32 = false;
   bool deterministic = false;
   bool vendor_kernels = false;

@@ -8,7 +8,7 @@
 namespace weft {
 
 Storage::~Storage() {
-  if (data_ != nullptr) Allocator::of(device_).free(data_, bytes_, home_, other_users_);
+  if (data_ != nullptr && data_ != within_.data()) Allocator::of(device_).free(data_, bytes_, home_, other_users_);
 }
 
 void Storage::begin_use(Stream stream) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -13,7 +14,9 @@ namespace weft {
 // which never runs never has any.
 class Storage {
  public:
-  Storage(Device device, size_t bytes) : device_(device), bytes_(bytes) {}
+  Storage(Device device, size_t bytes) : device_(device), bytes_(bytes) {
+    if (device.is_cpu() && bytes > 0 && bytes <= within_.size()) data_ = within_.data();
+  }
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -40,6 +43,8 @@ class Storage {
   Stream home_;
   std::vector<Stream> other_users_;
   std::atomic<uint64_t> version_ = 0;
+  // Tiny CPU tensors live here, which saves them an allocation.
+  alignas(16) std::array<std::byte, 128> within_;
 };
 
 }  // namespace weft

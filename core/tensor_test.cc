@@ -173,7 +173,7 @@ TEST_P(Tensors, AWholeTrainingStepGoesThroughSubmit) {
   const int64_t live = memory_stats(device()).live_bytes;
   const LaunchLog log;
   const Postponer recorder;
-  (square(w).sum() + randn({100}, on()).sum()).backward();
+  (square(w).sum() + randn({1000}, on()).sum()).backward();
   sgd.step();
   EXPECT_THAT(log.entries(), ::testing::IsEmpty());
   EXPECT_EQ(memory_stats(device()).live_bytes, live);

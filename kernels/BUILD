@@ -72,6 +72,28 @@ weft_library(
     ],
 )
 
+INSTRUCTION_SETS = {
+    "avx2": "x86-64-v3",
+    "avx512": "x86-64-v4",
+    "baseline": "x86-64",
+}
+
+[weft_library(
+    name = "eigen_gemm_" + isa,
+    srcs = ["cpu/eigen_gemm.cc"],
+    hdrs = ["cpu/eigen_gemm.h"],
+    copts = [
+        "-march=" + march,
+        "-DWEFT_ISA=" + isa,
+        # A namespace of its own keeps the linker from mixing up the copies of Eigen's templates.
+        "-DEigen=WeftEigen_" + isa,
+    ],
+    deps = [
+        "//core",
+        "//third_party:eigen",
+    ],
+) for isa, march in INSTRUCTION_SETS.items()]
+
 weft_library(
     name = "kernels",
     srcs = glob(
@@ -79,19 +101,21 @@ weft_library(
             "*.cc",
             "cpu/*.cc",
         ] + if_cuda(["cuda/*.cc"]),
-        exclude = LOOPS + ["**/*_test.cc"],
+        exclude = LOOPS + [
+            "**/*_test.cc",
+            "cpu/eigen_gemm.cc",
+        ],
     ),
     hdrs = glob(
         ["**/*.h"],
-        exclude = LOOP_HEADERS,
+        exclude = LOOP_HEADERS + ["cpu/eigen_gemm.h"],
     ) + [
         "generated_source.h",
         "prelude_source.h",
         "scan_source.h",
         "sort_source.h",
     ],
-    implementation_deps = [
-        "//third_party:eigen",
+    implementation_deps = [":eigen_gemm_" + isa for isa in INSTRUCTION_SETS] + [
         "//third_party:onednn",
     ] + if_cuda([
         "//third_party:cublasLt",

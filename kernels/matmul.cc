@@ -56,9 +56,10 @@ void matmul(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& b
     matmul(only, first_of(a), first_of(b), bias);
     return copy(out, only);
   }
-  const bool is_dot = out.size(1) * out.size(2) == 1;
-  if (!is_inexact(out.dtype()) || a.size(2) <= 1 || is_dot) return submit({kPlainMatmul, {a, b, bias}, {out}});
-  const bool is_cpu = out.device().is_cpu();
+  const bool is_cpu = out.device().is_cpu(), is_dot = out.size(1) * out.size(2) == 1;
+  // Calling oneDNN takes longer than a small matrix-vector product.
+  const bool is_slight = is_cpu && std::min(out.size(1), out.size(2)) == 1 && out.numel() * a.size(2) <= 1 << 14;
+  if (!is_inexact(out.dtype()) || a.size(2) <= 1 || is_dot || is_slight) return submit({kPlainMatmul, {a, b, bias}, {out}});
   const DType dtype = is_cpu ? cpu::library_type(out.dtype()) : out.dtype();
   const Tensor product = dtype == out.dtype() ? out : allocate_like(out, dtype);
   const bool fuses_bias = bias.defined() && dtype <= kFloat32;

@@ -115,20 +115,20 @@ T integer_power(T base, T exponent) {
   return result;
 }
 
-// polygamma of an order n >= 0 at x > 0: the recurrence carries x up to where the asymptotic series is exact.
-template <class Wide>
-Wide positive_polygamma(int n, Wide x) {
-  constexpr Wide kBernoulliOverFactorial[] = {1. / 12,       -1. / 720,           1. / 30240,      -1. / 1209600,
-                                              1. / 47900160, -691. / 1307674368000, 1. / 74724249600};
-  const auto order = static_cast<Wide>(n);
-  Wide sum = 0;
-  for (; x < 12 + 2 * order; x += 1) sum += n == 0 ? 1 / x : pow(x, -order - 1);
-  const Wide power = n == 0 ? 1 : pow(x, -order);
-  sum += (n == 0 ? -log(x) : power / order) + power / (2 * x);
-  Wide term = (order + 1) * power / (x * x);
+// polygamma of an order n >= 0 at x > 0: the recurrence carries x up to where the asymptotic series is as exact as T.
+template <class T>
+double positive_polygamma(int n, double x) {
+  constexpr double kBernoulliOverFactorial[] = {1. / 12,       -1. / 720,           1. / 30240,      -1. / 1209600,
+                                                1. / 47900160, -691. / 1307674368000, 1. / 74724249600};
+  const double order = n;
+  double sum = 0;
+  for (; x < (sizeof(T) == sizeof(float) ? 4 : 12) + 2 * order; x += 1) sum += n == 0 ? 1 / x : pow(x, -order - 1);
+  const double inverse = 1 / x, power = n == 0 ? 1 : pow(x, -order);
+  sum += (n == 0 ? -log(x) : power / order) + power * inverse / 2;
+  double term = (order + 1) * power * (inverse * inverse);
   for (int k = 0; k < 7; ++k) {
     sum += kBernoulliOverFactorial[k] * term;
-    term *= (order + 2 * k + 2) * (order + 2 * k + 3) / (x * x);
+    term *= (order + 2 * k + 2) * (order + 2 * k + 3) * (inverse * inverse);
   }
   for (int k = 1; k <= n; ++k) sum *= -k;
   return -sum;
@@ -139,12 +139,12 @@ template <class T>
 T polygamma(T order, T x) {
   const int n = static_cast<int>(order);
   const auto wide = static_cast<double>(x);
-  if (!(wide <= 0)) return static_cast<T>(positive_polygamma(n, wide));
+  if (!(wide <= 0)) return static_cast<T>(positive_polygamma<T>(n, wide));
   // Reflection: f(x) - (-1)^n f(1 - x) has period 1, so it can be evaluated at x's fraction.
   const double fraction = wide - floor(wide), mirror = n % 2 == 0 ? 1 : -1;
   if (n == 0 && fraction == 0 && wide != 0) return static_cast<T>(fraction / fraction);
-  return static_cast<T>(positive_polygamma(n, fraction) +
-                        mirror * (positive_polygamma(n, 1 - wide) - positive_polygamma(n, 1 - fraction)));
+  return static_cast<T>(positive_polygamma<T>(n, fraction) +
+                        mirror * (positive_polygamma<T>(n, 1 - wide) - positive_polygamma<T>(n, 1 - fraction)));
 }
 
 }  // namespace weft::math

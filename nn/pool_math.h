@@ -6,6 +6,13 @@
 #include "weft/kernels/pack.h"
 #include "weft/kernels/scalar_math.h"
 
+// GCC vectorizes these loops only if it has not unrolled them first.
+#ifdef __CUDACC_RTC__
+#define WEFT_EACH_LANE for (int l = 0; l < V; ++l)
+#else
+#define WEFT_EACH_LANE _Pragma("GCC unroll 1") for (int l = 0; l < V; ++l)
+#endif
+
 namespace weft {
 
 // One direction of a window.
@@ -13,6 +20,8 @@ struct PoolAxis {
   int size, stride, padding, dilation;
 
   int start(int pooled) const { return pooled * stride - padding; }
+  // The window's first tap that is not in the padding before the image.
+  int first_within(int pooled) const { return start(pooled) >= 0 ? 0 : (dilation - 1 - start(pooled)) / dilation; }
   // The first and last pooled positions whose windows reach this position.
   int first_reaching(int position) const { return (math::maximum(position + padding - dilation * (size - 1), 0) + stride - 1) / stride; }
   int last_reaching(int position, int pooled_length) const { return math::minimum((position + padding) / stride, pooled_length - 1); }
@@ -52,8 +61,17 @@ enum class PoolPass : unsigned char {
 
 constexpr bool is_transposed(PoolPass pass) { return pass == PoolPass::kChosenTransposed || pass == PoolPass::kAverageTransposed; }
 
+// A GPU reads the lanes in one access, and the CPU's loops read them where they are.
+#ifdef __CUDACC_RTC__
+template <class T, int V>
+using LanesAt = Pack<T, V>;
+#else
+template <class T, int V>
+using LanesAt = const Pack<T, V>&;
+#endif
+
 template <int V, class T>
-Pack<T, V> lanes_at(const T* address) {
+LanesAt<T, V> lanes_at(const T* address) {
   return *reinterpret_cast<const Pack<T, V>*>(address);
 }
 
@@ -92,30 +110,29 @@ void pool_pixel(const PoolWindow& w, const PoolShape& s, const Pixel& p, const T
   };
   Wide results[V] = {};
   if constexpr (kPass == PoolPass::kMax) {
-    int chosen[V] = {};
-    bool is_first = true;
-    for (Wide& result : results) result = math::log(Wide{0});  // Minus infinity, for a window that is all padding.
+    int chosen[V];
+    WEFT_EACH_LANE chosen[l] = w.down.first_within(p.y) * w.across.size + w.across.first_within(p.x);
+    WEFT_EACH_LANE results[l] = math::log(Wide{0});  // Minus infinity, for which NVRTC has no name.
     for_each_in_window(w, s, p, [&](long long at, int choice) {
-      const Pack<T, V> values = lanes_at<V>(in + at);
-      for (int l = 0; l < V; ++l) {
+      const Pack<T, V>& values = lanes_at<V>(in + at);
+      WEFT_EACH_LANE {
         const Wide value = values.lanes[l];
-        const bool wins = is_first | (value > results[l]) | (value != value);
+        const bool wins = (value > results[l]) | (value != value);
         results[l] = wins ? value : results[l];
         chosen[l] = wins ? choice : chosen[l];
       }
-      is_first = false;
     });
     Pack<Choice, V> packed;
-    for (int l = 0; l < V; ++l) packed.lanes[l] = static_cast<Choice>(chosen[l]);
+    WEFT_EACH_LANE packed.lanes[l] = static_cast<Choice>(chosen[l]);
     if (choices != nullptr) *reinterpret_cast<Pack<Choice, V>*>(choices + here) = packed;
   } else {
     const auto add = [&](long long at, long long pooled, int choice, Wide count) {
-      const Pack<T, V> values = lanes_at<V>(in + at);
+      const Pack<T, V>& values = lanes_at<V>(in + at);
       if constexpr (kPass == PoolPass::kChosen || kPass == PoolPass::kChosenTransposed) {
-        const Pack<Choice, V> chosen = lanes_at<V>(choices + pooled);
-        for (int l = 0; l < V; ++l) results[l] += chosen.lanes[l] == choice ? static_cast<Wide>(values.lanes[l]) : 0;
+        const Pack<Choice, V>& chosen = lanes_at<V>(choices + pooled);
+        WEFT_EACH_LANE results[l] += chosen.lanes[l] == choice ? static_cast<Wide>(values.lanes[l]) : 0;
       } else {
-        for (int l = 0; l < V; ++l) results[l] += values.lanes[l] / count;
+        WEFT_EACH_LANE results[l] += values.lanes[l] / count;
       }
     };
     if constexpr (is_transposed(kPass)) {
@@ -125,11 +142,11 @@ void pool_pixel(const PoolWindow& w, const PoolShape& s, const Pixel& p, const T
       });
     } else {
       for_each_in_window(w, s, p, [&](long long at, int choice) { add(at, here, choice, 1); });
-      for (Wide& result : results) result /= kPass == PoolPass::kAverage ? window_count(p.y, p.x) : 1;
+      WEFT_EACH_LANE results[l] /= kPass == PoolPass::kAverage ? window_count(p.y, p.x) : 1;
     }
   }
   Pack<T, V> packed;
-  for (int l = 0; l < V; ++l) packed.lanes[l] = static_cast<T>(results[l]);
+  WEFT_EACH_LANE packed.lanes[l] = static_cast<T>(results[l]);
   *reinterpret_cast<Pack<T, V>*>(out + here) = packed;
 }
 

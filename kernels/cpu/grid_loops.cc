@@ -7,29 +7,66 @@
 namespace weft::kernels::cpu {
 namespace {
 
-template <class T, bool kAdd>
+template <class T>
 void move(Grid to, Grid from, int64_t rows, int64_t cols) {
   // Run along whichever direction is contiguous in the source, unless that direction is very short.
-  if (!kAdd && rows > 1 && (cols < 4 ? rows > cols : from.row_stride == 1 && from.col_stride > 1 && rows >= 8)) {
+  if (rows > 1 && (cols < 4 ? rows > cols : from.row_stride == 1 && from.col_stride > 1 && rows >= 8)) {
     std::swap(rows, cols);
     std::swap(to.row_stride, to.col_stride);
     std::swap(from.row_stride, from.col_stride);
   }
-  const auto put = [](T& target, T value) {
-    if constexpr (kAdd) value = math::add(target, value);
-    target = value;
-  };
   for (int64_t row = 0; row < rows; ++row) {
     T* out = static_cast<T*>(to.data) + row * to.row_stride;
     const T* in = static_cast<const T*>(from.data) + row * from.row_stride;
     if (to.col_stride == 1 && from.col_stride == 1) {
-      for (int64_t col = 0; col < cols; ++col) put(out[col], in[col]);
+      for (int64_t col = 0; col < cols; ++col) out[col] = in[col];
     } else if (to.col_stride == 1 && from.col_stride == 0) {
-      const T value = *in;
-      for (int64_t col = 0; col < cols; ++col) put(out[col], value);
+      std::fill_n(out, cols, T(*in));
     } else {
-      for (int64_t col = 0; col < cols; ++col) put(out[col * to.col_stride], in[col * from.col_stride]);
+      // Hardware prefetchers do not follow long strides.
+      constexpr int64_t kRowsAhead = 16;
+      __builtin_prefetch(in + kRowsAhead * from.row_stride);
+#pragma GCC novector
+#pragma GCC unroll 4
+      for (int64_t col = 0; col < cols; ++col) out[col * to.col_stride] = in[col * from.col_stride];
     }
+  }
+}
+
+template <Op kOp, class T>
+void pick(void* tile, Grid memory, Grid positions, int64_t granule, int64_t rows, int64_t cols) {
+  const auto transfer = [](T& in_tile, T& in_memory) {
+    if constexpr (kOp == Op::kGather) in_tile = in_memory;
+    if constexpr (kOp == Op::kScatter) in_memory = in_tile;
+    if constexpr (kOp == Op::kScatterAdd) in_memory = math::add(in_memory, in_tile);
+  };
+  T nowhere{};
+  for (int64_t row = 0; row < rows; ++row) {
+    T *values = static_cast<T*>(tile) + row * cols, *line = static_cast<T*>(memory.data) + row * memory.row_stride;
+    const int64_t* at = static_cast<const int64_t*>(positions.data) + row * positions.row_stride;
+    if (positions.col_stride == 0 && memory.col_stride == 1 && *at >= 0) {
+      line += *at * granule;
+      for (int64_t col = 0; col < cols; ++col) transfer(values[col], line[col]);
+      continue;
+    }
+    for (int64_t col = 0; col < cols; ++col) {
+      // A table, because a branch on a random mask would mispredict.
+      const int64_t position = at[col * positions.col_stride];
+      const std::array places = {line + col * memory.col_stride + position * granule, &nowhere};
+      transfer(values[col], *places[position < 0 ? 1 : 0]);
+    }
+  }
+}
+
+// Calls the visitor with a type of the dtype's size, for loops that only copy.
+template <class Visitor>
+auto visit_size(DType dtype, const Visitor& visitor) {
+  switch (itemsize(dtype)) {
+    case 1: return visitor(std::type_identity<uint8_t>());
+    case 2: return visitor(std::type_identity<uint16_t>());
+    case 4: return visitor(std::type_identity<uint32_t>());
+    case 8: return visitor(std::type_identity<uint64_t>());
+    default: return visitor(std::type_identity<math::Complex<double>>());
   }
 }
 
@@ -68,24 +105,29 @@ T fold_lanes(const std::array<T, kWidth>& lanes) {
   }
 }
 
+// Folds as many whole groups of kLanes as there are from `in` on, and moves `in` past them.
+template <Op kOp, int64_t kLanes, class T>
+void fold_groups(Total<kOp, T>& total, const T*& in, const T* end) {
+  if (end - in < kLanes) return;
+  std::array<T, kLanes> lanes;
+  std::copy_n(in, kLanes, lanes.begin());
+  for (in += kLanes; end - in >= kLanes; in += kLanes) {
+#pragma GCC unroll 4
+    for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = combine<kOp>(lanes[lane], in[lane]);
+  }
+  total = combine<kOp>(total, math::cast<Total<kOp, T>>(fold_lanes<kOp>(lanes)));
+}
+
 template <Op kOp, class T>
 void fold_rows(void* totals, const void* values, int64_t rows, int64_t cols) {
-  // The same count on every processor, so that results do not depend on the vector width.
-  constexpr int64_t kLanes = 128 / sizeof(T);
   for (int64_t row = 0; row < rows; ++row) {
     const T* in = static_cast<const T*>(values) + row * cols;
     Total<kOp, T> total = static_cast<Total<kOp, T>*>(totals)[row];
-    int64_t col = 0;
-    if (cols >= kLanes) {
-      std::array<T, kLanes> lanes;
-      std::copy_n(in, kLanes, lanes.begin());
-      for (col = kLanes; col + kLanes <= cols; col += kLanes) {
-#pragma GCC unroll 4
-        for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = combine<kOp>(lanes[lane], in[col + lane]);
-      }
-      total = combine<kOp>(total, math::cast<Total<kOp, T>>(fold_lanes<kOp>(lanes)));
-    }
-    for (; col < cols; ++col) total = combine<kOp>(total, math::cast<Total<kOp, T>>(in[col]));
+    const T* end = in + cols;
+    // The same counts on every processor, so that results do not depend on the vector width.
+    fold_groups<kOp, 256 / sizeof(T)>(total, in, end);
+    fold_groups<kOp, 32 / sizeof(T)>(total, in, end);
+    for (; in != end; ++in) total = combine<kOp>(total, math::cast<Total<kOp, T>>(*in));
     static_cast<Total<kOp, T>*>(totals)[row] = total;
   }
 }
@@ -110,17 +152,16 @@ FoldLoop fold_loop_for(DType dtype, bool per_row) {
 }  // namespace
 
 MoveLoop move_loop(DType dtype) {
-  switch (itemsize(dtype)) {
-    case 1: return vectorized<&move<uint8_t, false>>();
-    case 2: return vectorized<&move<uint16_t, false>>();
-    case 4: return vectorized<&move<uint32_t, false>>();
-    case 8: return vectorized<&move<uint64_t, false>>();
-    default: return vectorized<&move<math::Complex<double>, false>>();
-  }
+  return visit_size(dtype, []<class T>(std::type_identity<T>) { return vectorized<&move<T>>(); });
 }
 
-MoveLoop add_loop(DType dtype) {
-  return visit_domain<MoveLoop, ~kBools>(dtype, []<class T>(std::type_identity<T>) { return vectorized<&move<T, true>>(); });
+PickLoop pick_loop(Op op, DType dtype) {
+  if (op == Op::kScatterAdd) {
+    return visit_domain<PickLoop, ~kBools>(dtype, []<class T>(std::type_identity<T>) { return vectorized<&pick<Op::kScatterAdd, T>>(); });
+  }
+  return visit_size(dtype, [&]<class T>(std::type_identity<T>) {
+    return op == Op::kGather ? vectorized<&pick<Op::kGather, T>>() : vectorized<&pick<Op::kScatter, T>>();
+  });
 }
 
 IndexLoop index_loop(DType dtype) {

@@ -62,9 +62,13 @@ class Worker {
   // Moves the accesses from `origins` to one tile of a nest, and returns the tile's length.
   int64_t locate(const Axes& axes, int64_t length, int64_t tile, const int64_t* origins, int64_t* offsets) const {
     const size_t accesses = plan_.origins.size();
-    const int64_t per_line = ceil_div(axes[0].size, length), start = tile % per_line * length;
+    int64_t start = tile * length, line = 0;
+    if (start >= axes[0].size) {
+      const int64_t per_line = ceil_div(axes[0].size, length);
+      line = tile / per_line;
+      start = tile % per_line * length;
+    }
     for (size_t access = 0; access < accesses; ++access) offsets[access] = origins[access] + start * axes[0].strides[access];
-    int64_t line = tile / per_line;
     for (size_t axis = 1; line > 0; line /= axes[axis++].size) {
       const int64_t index = line % axes[axis].size;
       for (size_t access = 0; access < accesses; ++access) offsets[access] += index * axes[axis].strides[access];

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #define WEFT_TARGET_AVX2 gnu::target("avx2,fma,bmi2,f16c")
-#define WEFT_TARGET_AVX512 gnu::target("avx2,fma,bmi2,f16c,avx512f,avx512vl,avx512bw,avx512dq")
+#define WEFT_TARGET_AVX512 gnu::target("avx2,fma,bmi2,f16c,avx512f,avx512vl,avx512bw,avx512dq,prefer-vector-width=512")
 
 namespace weft::kernels::cpu {
 

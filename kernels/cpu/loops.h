@@ -27,8 +27,13 @@ struct Grid {
 using MoveLoop = void (*)(Grid to, Grid from, int64_t rows, int64_t cols);
 
 MoveLoop move_loop(DType dtype);
-// to += from
-MoveLoop add_loop(DType dtype);
+
+// Moves between a dense tile and `memory` offset by int64 positions times `granule`. Negative positions read 0 and
+// write nothing.
+using PickLoop = void (*)(void* tile, Grid memory, Grid positions, int64_t granule, int64_t rows, int64_t cols);
+// For kGather, kScatter and kScatterAdd.
+PickLoop pick_loop(Op op, DType dtype);
+
 // Writes first + row * row_stride + col * col_stride to a dense int32 or int64 rectangle.
 using IndexLoop = void (*)(void* out, int64_t first, int64_t row_stride, int64_t col_stride, int64_t rows, int64_t cols);
 IndexLoop index_loop(DType dtype);

@@ -7,6 +7,7 @@
 namespace weft::kernels::cpu {
 
 void run_on_threads(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
+  if (omp_in_parallel() != 0) return body(0, count);
   std::exception_ptr error;
   // Always the whole team: libgomp ends and restarts threads when its size changes.
 #pragma omp parallel

@@ -1,6 +1,7 @@
 #include "weft/kernels/sort.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "weft/core/instruction.h"
@@ -11,20 +12,51 @@ namespace weft::kernels::cpu {
 namespace {
 
 template <class Bits>
-using Entries = std::vector<std::pair<Bits, int64_t>>;
+using Entries = std::span<std::pair<Bits, int64_t>>;
 
-// Least significant byte first, which is stable and, past a few hundred elements, faster than comparing.
+constexpr size_t kDigits = 256;
+
+// Moves the entries to `to` in the stable order of one byte of their keys, and returns where each digit ends.
 template <class Bits>
-void radix_sort(Entries<Bits>& entries, Entries<Bits>& spare) {
-  spare.resize(entries.size());
-  for (size_t shift = 0; shift < 8 * sizeof(Bits); shift += 8) {
-    std::array<size_t, 256> places{};
-    for (const auto& entry : entries) ++places[entry.first >> shift & 255];
-    if (places[entries[0].first >> shift & 255] == entries.size()) continue;
-    std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
-    for (const auto& entry : entries) spare[places[entry.first >> shift & 255]++] = entry;
-    entries.swap(spare);
+std::array<size_t, kDigits> distribute(Entries<Bits> from, Entries<Bits> to, size_t shift) {
+  std::array<size_t, kDigits> places{};
+  for (const auto& entry : from) ++places[entry.first >> shift & (kDigits - 1)];
+  std::exclusive_scan(places.begin(), places.end(), places.begin(), size_t{0});
+  for (const auto& entry : from) to[places[entry.first >> shift & (kDigits - 1)]++] = entry;
+  return places;
+}
+
+// A stable sort. Short keys go from their lowest byte up. Long keys and long rows go from the highest bit that
+// differs down, which gives parts that fit the cache, can be shared between threads, and soon need no more passes.
+template <class Bits>
+void radix_sort(Entries<Bits> entries, Entries<Bits> spare) {
+  if (entries.size() <= 48) {
+    for (size_t next = 1; next < entries.size(); ++next) {
+      const auto entry = entries[next];
+      size_t place = next;
+      for (; place > 0 && entries[place - 1].first > entry.first; --place) entries[place] = entries[place - 1];
+      entries[place] = entry;
+    }
+    return;
   }
+  Bits differing = 0;
+  for (const auto& entry : entries) differing |= entry.first ^ entries[0].first;
+  const size_t bits = std::bit_width(differing);
+  if (bits <= 8 || (bits <= 32 && entries.size() <= 1 << 15)) {
+    Entries<Bits> from = entries, to = spare;
+    for (size_t shift = 0; shift < bits; shift += 8, std::swap(from, to)) distribute(from, to, shift);
+    if (from.data() != entries.data()) std::ranges::copy(from, entries.begin());
+    return;
+  }
+  const std::array<size_t, kDigits> ends = distribute(entries, spare, bits - 8);
+  parallel_for(kDigits, static_cast<int64_t>(entries.size() / kDigits), [&](size_t first, size_t last) {
+    for (size_t digit = first; digit < last; ++digit) {
+      const size_t start = digit == 0 ? 0 : ends[digit - 1];
+      const Entries<Bits> part = spare.subspan(start, ends[digit] - start), home = entries.subspan(start, part.size());
+      radix_sort(part, home);
+      std::ranges::copy(part, home.begin());
+    }
+  });
 }
 
 template <class Bits>
@@ -33,14 +65,13 @@ std::unique_ptr<Executable> prepare_for(const Signature& signature) {
   const int64_t rows = signature.inputs[0].sizes()[0], length = signature.inputs[0].sizes()[1], kept = signature.outputs[0].sizes()[1];
   return executable_from([=](const Launch& launch) {
     parallel_for(rows, 32 * length, [&](int64_t first, int64_t last) {
-      Entries<Bits> entries(length), spare;
+      Storage memory(kCpu, 2 * length * sizeof(std::pair<Bits, int64_t>));
+      const Entries<Bits> entries(reinterpret_cast<std::pair<Bits, int64_t>*>(memory.use_on({})), length), spare(entries.data() + length, length);
       for (int64_t row = first; row < last; ++row) {
         const Bits* in = launch.operand<Bits>(0) + row * length;
         for (int64_t i = 0; i < length; ++i) entries[i] = {order.key(in[i]), i};
         if (kept * 32 <= length) {
           std::partial_sort(entries.begin(), entries.begin() + kept, entries.end());
-        } else if (length < 64) {
-          std::sort(entries.begin(), entries.end());
         } else {
           radix_sort(entries, spare);
         }

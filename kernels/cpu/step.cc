@@ -26,20 +26,15 @@ void move_tile(const Step& step, const Frame& frame, Grid to, Grid from) {
   step.move(to, from, frame.rows_of(step.extent), frame.cols_of(step.extent));
 }
 
-// Calls visit(element in the operand or null, element in the dense tile, count) for each run that has one position.
-template <class Visit>
-void for_each_run(const Step& step, const Frame& frame, void* tile, const void* positions, const Visit& visit) {
-  const int64_t item = itemsize(step.dtype), rows = frame.rows_of(step.extent), cols = frame.cols_of(step.extent);
-  const int64_t run = (step.in_extent & kCols) != 0 ? 1 : cols;
-  const int64_t positions_per_row = dense(nullptr, step.in_extent, frame).row_stride;
-  std::byte* first = tile_in_operand(step, frame);
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t col = 0; col < cols; col += run) {
-      const int64_t position = static_cast<const int64_t*>(positions)[row * positions_per_row + col];
-      const int64_t offset = row * step.row_stride + col * step.col_stride + position * step.granule;
-      visit(position < 0 ? nullptr : first + offset * item, static_cast<std::byte*>(tile) + (row * cols + col) * item, run);
-    }
-  }
+void fill(const Step& step, Frame& frame, const Scalar& value) {
+  void* out = claim_scratch(step, frame);
+  value.write(step.dtype, out);
+  step.move({out, 0, 1}, {out, 0, 0}, 1, frame.count_of(step.extent));
+}
+
+void pick(const Step& step, const Frame& frame, void* tile, void* positions) {
+  step.pick(tile, {tile_in_operand(step, frame), step.row_stride, step.col_stride}, dense(positions, step.in_extent, frame), step.granule,
+            frame.rows_of(step.extent), frame.cols_of(step.extent));
 }
 
 std::byte* shared_totals(const Step& step, const Frame& frame, int64_t split) {
@@ -49,15 +44,9 @@ std::byte* shared_totals(const Step& step, const Frame& frame, int64_t split) {
 
 }  // namespace
 
-void run_fill(const Step& step, Frame& frame) {
-  void* out = claim_scratch(step, frame);
-  step.value.write(step.dtype, out);
-  if (step.extent != 0) step.move({out, 0, 1}, {out, 0, 0}, 1, frame.count_of(step.extent));
-}
+void run_fill(const Step& step, Frame& frame) { fill(step, frame, step.value); }
 
-void run_scalar(const Step& step, Frame& frame) {
-  frame.launch.scalars[step.value.to<int>()].write(step.dtype, claim_scratch(step, frame));
-}
+void run_scalar(const Step& step, Frame& frame) { fill(step, frame, frame.launch.scalars[step.value.to<int>()]); }
 
 void run_index(const Step& step, Frame& frame) {
   step.index(claim_scratch(step, frame), frame.offsets[step.access], step.row_stride, step.col_stride,
@@ -108,23 +97,9 @@ void run_store(const Step& step, Frame& frame) {
   }
 }
 
-void run_gather(const Step& step, Frame& frame) {
-  for_each_run(step, frame, claim_scratch(step, frame), frame.values[step.in[0]], [&](void* source, void* out, int64_t run) {
-    if (source == nullptr) {
-      std::memset(out, 0, run * itemsize(step.dtype));
-    } else if (run == 1 && itemsize(step.dtype) == 4) {
-      std::memcpy(out, source, 4);
-    } else {
-      step.move({out, 0, 1}, {source, 0, step.col_stride}, 1, run);
-    }
-  });
-}
+void run_gather(const Step& step, Frame& frame) { pick(step, frame, claim_scratch(step, frame), frame.values[step.in[0]]); }
 
-void run_scatter(const Step& step, Frame& frame) {
-  for_each_run(step, frame, frame.values[step.in[0]], frame.values[step.in[1]], [&](void* target, void* value, int64_t run) {
-    if (target != nullptr) step.move({target, 0, step.col_stride}, {value, 0, 1}, 1, run);
-  });
-}
+void run_scatter(const Step& step, Frame& frame) { pick(step, frame, frame.values[step.in[0]], frame.values[step.in[1]]); }
 
 void run_fold(const Step& step, Frame& frame) {
   step.fold(frame.values[step.in[1]], frame.values[step.in[0]], frame.rows, frame.cols);

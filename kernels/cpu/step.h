@@ -47,6 +47,7 @@ struct Step {
 
   MapLoop map = nullptr;
   MoveLoop move = nullptr;
+  PickLoop pick = nullptr;
   FoldLoop fold = nullptr;
   IndexLoop index = nullptr;
 

@@ -9,10 +9,13 @@
 namespace weft::kernels::cpu {
 namespace {
 
-constexpr int64_t kTileElements = 1024;
+// Programs of a few nodes keep little in the cache, and larger tiles spread their fixed costs further.
+constexpr int64_t kTileElements = 2048, kShortProgramTileElements = 4096;
+constexpr size_t kShortProgram = 4;
 // A row up to this long is one tile, so that several passes over it need not recompute anything.
 constexpr int64_t kResidentRow = 8192;
-constexpr int64_t kTransposeSide = 32;
+// Rows of a tile that has a transposed input, so that each read of that input uses a whole cache line.
+constexpr int64_t kTransposedRows = 16;
 constexpr int64_t kWantedTasks = 64;
 constexpr int64_t kLeastTilesPerTask = 4;
 constexpr int64_t kLibraryCost = 8;
@@ -26,22 +29,23 @@ int64_t tile_count(const Axes& axes, int64_t length) {
 Tiling choose_tiling(const Program& program) {
   const bool is_pointwise = !has_reduction(program) && !has_scatter(program);
   Space space = is_pointwise ? flat_space(program) : reduction_space(program);
-  int64_t widest = kTileElements;
+  const int64_t elements = program.nodes.size() <= kShortProgram ? kShortProgramTileElements : kTileElements;
+  int64_t widest = elements;
   if (is_pointwise && space.swept.size() > 1) {
     // Keeping a short inner axis lets operands that repeat along the others be spread over the tile just once.
     const int crossing = transposed_axis(program, space);
     if (crossing > 0) std::swap(space.swept[1], space.swept[crossing]);
-    if (crossing > 0) widest = kTransposeSide;
+    if (crossing > 0) widest = elements / kTransposedRows;
     space.kept = {space.swept[0]};
     space.swept.erase(space.swept.begin());
-    space.swept_is_inner = crossing == 0 && space.kept[0].size > kTileElements / 2;
+    space.swept_is_inner = space.kept[0].size > widest / 2;
     if (space.swept_is_inner) std::swap(space.kept, space.swept);
   }
   const int64_t inner = (space.swept_is_inner ? space.swept : space.kept)[0].size;
   const int64_t outer = (space.swept_is_inner ? space.kept : space.swept)[0].size;
   if (space.swept_is_inner && inner <= kResidentRow && plan_passes(program, space).sweeps.size() > 1) widest = kResidentRow;
   const int64_t cols = std::clamp<int64_t>(inner, 1, widest);
-  const int64_t rows = std::max<int64_t>(std::min(kTileElements / cols, outer), 1);
+  const int64_t rows = std::max<int64_t>(std::min(elements / cols, outer), 1);
 
   Tiling tiling{space, space.swept_is_inner ? rows : cols, space.swept_is_inner ? cols : rows};
   tiling.chunks = tile_count(space.kept, tiling.kept_length);
@@ -119,7 +123,7 @@ class Planner {
     if (const auto found = known_.find({node, extent}); found != known_.end()) return found->second;
     const DType dtype = program_.nodes[node].dtype;
     Step step{.run = run_spread, .dtype = dtype, .extent = extent, .in_extent = extent_of(node), .move = move_loop(dtype)};
-    if (extent == extent_of(node)) {
+    if (extent == extent_of(node) || program_.nodes[node].op <= Op::kScalar) {
       define(step, node);
     } else {
       step.in[0] = value_of(node, extent_of(node));
@@ -142,6 +146,7 @@ class Planner {
         return;
       case Op::kGather:
         step.run = run_gather;
+        step.pick = pick_loop(node.op, node.dtype);
         step.in_extent = extent_of(node.args[0]);
         step.in[0] = value_of(node.args[0], step.in_extent);
         return;
@@ -207,11 +212,12 @@ class Planner {
     }
     Step step{.run = run_store, .dtype = node.dtype, .extent = is_swept ? kWholeTile : kept_extent_};
     step.in[0] = value_of(node.args[0], step.extent);
-    step.move = node.op == Op::kScatterAdd ? add_loop(node.dtype) : move_loop(node.dtype);
+    step.move = move_loop(node.dtype);
     attach(step, node.access);
     ++plan_.cost;
     if (is_scatter(node.op)) {
       step.run = run_scatter;
+      step.pick = pick_loop(node.op, node.dtype);
       step.in_extent = extent_of(node.args[1]);
       step.in[1] = value_of(node.args[1], step.in_extent);
     }

@@ -48,7 +48,7 @@ Reducer reducer_for(const Program& program, const Node& node) {
     case Op::kProd: return fold("mul");
     case Op::kMax: return fold("maximum");
     case Op::kMin: return fold("minimum");
-    case Op::kSquaredDeviations: return {std::format("SquaredDeviations<{}>", type), "", 3 * itemsize(dtype)};
+    case Op::kSquaredDeviations: return {std::format("SquaredDeviations<{}>", type), "", 4 * itemsize(dtype)};
     case Op::kSumExp: return {std::format("SumExp<{}>", type), lowest, 2 * itemsize(dtype)};
     default:
       return {std::format("ArgMax<{}, {}>", type, type_name(node.dtype)),

@@ -16,22 +16,24 @@ struct Fold {
 inline float quick_divide(float a, float b) { return __fdividef(a, b); }
 inline double quick_divide(double a, double b) { return a / b; }
 
-// Welford's update, and Chan's rule for merging.
+// Welford's update, and Chan's rule for merging. The mean is relative to the first value, so that it keeps its low
+// digits when the values are far from zero.
 template <class T>
 struct SquaredDeviations {
-  T count, mean, squares;
+  T count, origin, mean, squares;
 
   void add(T x) {
-    const T step = x - mean;
+    origin = count == 0 ? x : origin;
     count += 1;
-    mean += count == 1 ? step : quick_divide(step, count);
-    squares += step * (x - mean);
+    const T step = x - origin - mean;
+    mean += quick_divide(step, count);
+    squares += step * (x - origin - mean);
   }
   void merge(SquaredDeviations other) {
     if (count == 0) {
       *this = other;
     } else if (other.count > 0) {
-      const T step = other.mean - mean, share = quick_divide(other.count, count + other.count);
+      const T step = (other.origin - origin) + (other.mean - mean), share = quick_divide(other.count, count + other.count);
       squares += other.squares + step * step * count * share;
       mean += step * share;
       count += other.count;

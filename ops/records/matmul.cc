@@ -26,12 +26,13 @@ std::vector<OpRecord> matmul_records() {
   using I = const Shape&;
   const auto multiply = [](const Tensors& x) { return matmul(x[0], x[1]); };
   return {
-      {"matmul", kNumbers, multiply, any_rank_product, {{{{3, 4}}, {{4, 5}}}, {{{4}}, {{4, 3}}}, {{{3, 4}}, {{4}}}}, true, kLibraries},
+      {"matmul", kNumbers, multiply, any_rank_product, {{{{3, 4}}, {{4, 5}}}}, true, kLibraries},
+      {"matmul/vector", kNumbers, multiply, any_rank_product, {{{{4}}, {{4, 3}}}, {{{3, 4}}, {{4}}}}, true, {"", "weft", "cublaslt"}},
       {"matmul/batched", kNumbers, multiply, any_rank_product,
        {{{{2, 3, 4}}, {{4, 2}}}, {{{2, 3, 4}}, {{2, 4, 2}}}, {{{3, 2}}, {{2, 2, 3}}}, {{{2, 1, 2, 3}}, {{3, 3, 2}}}}, true, kLibraries},
       {"matmul/thin", kNumbers, multiply, any_rank_product, {{{{5}}, {{5}}}, {{{2, 0}}, {{0, 3}}}}},
       {"linear", kNumbers, [](const Tensors& x) { return linear(x[0], x[1], x.size() > 2 ? x[2] : Tensor()); }, affine,
-       {{{{3, 4}}, {{5, 4}}, {{5}}}, {{{2, 2, 3}}, {{4, 3}}, {{4}}}, {{{4}}, {{3, 4}}}}, true, kLibraries},
+       {{{{3, 4}}, {{5, 4}}, {{5}}}, {{{2, 2, 3}}, {{4, 3}}, {{4}}}, {{{2, 4}}, {{3, 4}}}}, true, kLibraries},
       {"outer", kEverything, [](const Tensors& x) { return outer(x[0], x[1]); },
        [](const Arrays& x) { return Array({3, 4}, [&](I i) { return x[0][{i[0]}] * x[1][i]; }); }, {{{{3}}, {{4}}}}},
       {"trace", kEverything, [](const Tensors& x) { return trace(x[0]); },
