@@ -34,7 +34,8 @@ class Engine {
       roots_.push_back(edge_of(output));
     }
     collect();
-    for (size_t i = 0; i < outputs.size(); ++i) send(roots_[i], seed(op, outputs[i], cotangents.empty() ? Tensor() : cotangents[i]));
+    for (size_t i = 0; i < outputs.size(); ++i)
+      send(roots_[i], seed(op, outputs[i], cotangents.empty() ? Tensor() : cotangents[i]));
   }
 
   ~Engine() { running_node() = outer_node_; }
@@ -46,11 +47,13 @@ class Engine {
 
   std::vector<Tensor> run_to(List<Tensor> inputs) {
     for (const Tensor& input : inputs) {
-      if (const auto found = tasks_.find(edge_of(input).node().get()); found != tasks_.end()) found->second.is_target = true;
+      if (const auto found = tasks_.find(edge_of(input).node().get()); found != tasks_.end())
+        found->second.is_target = true;
     }
     // A node runs only if a target lies beyond it.
     for (auto entry = order_.rbegin(); entry != order_.rend(); ++entry) {
-      (*entry)->second.runs = std::ranges::any_of((*entry)->first->inputs(), [&](const auto& edge) { return wants(edge); });
+      (*entry)->second.runs =
+          std::ranges::any_of((*entry)->first->inputs(), [&](const auto& edge) { return wants(edge); });
     }
     run();
     std::vector<Tensor> grads;
@@ -72,10 +75,12 @@ class Engine {
   static Tensor seed(const char* op, const Tensor& output, const Tensor& cotangent) {
     if (!cotangent.defined()) {
       if (output.numel() == 1 && !is_complex(output.dtype())) return filled_like(output, 1);
-      fail(op, "only a real scalar needs no gradient argument, but the output is ", output.dtype(), " of shape ", output.sizes());
+      fail(op, "only a real scalar needs no gradient argument, but the output is ", output.dtype(), " of shape ",
+           output.sizes());
     }
     check_same_device(op, output, cotangent);
-    if (cotangent.sizes() != output.sizes()) fail(op, "the output has shape ", output.sizes(), ", but its gradient has ", cotangent.sizes());
+    if (cotangent.sizes() != output.sizes())
+      fail(op, "the output has shape ", output.sizes(), ", but its gradient has ", cotangent.sizes());
     return cotangent;
   }
 
@@ -107,7 +112,8 @@ class Engine {
     const Node::Output& wanted = edge.node()->output(edge.output());
     if (grad.sizes() != wanted.sizes) {
       if (!broadcasts_to(wanted.sizes, grad.sizes())) {
-        fail("backward", running_node()->name(), " gave a gradient of shape ", grad.sizes(), " for an input of shape ", wanted.sizes);
+        fail("backward", running_node()->name(), " gave a gradient of shape ", grad.sizes(), " for an input of shape ",
+             wanted.sizes);
       }
       grad = sum_to(grad, wanted.sizes);
     }

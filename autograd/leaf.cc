@@ -61,7 +61,8 @@ Tensor Tensor::grad() const { return impl().grad; }
 void Tensor::set_grad(const Tensor& grad) const {
   if (grad.defined()) {
     check_same_kind("set_grad", *this, grad);
-    if (grad.sizes() != sizes()) fail("set_grad", "the tensor has shape ", sizes(), ", but the gradient has ", grad.sizes());
+    if (grad.sizes() != sizes())
+      fail("set_grad", "the tensor has shape ", sizes(), ", but the gradient has ", grad.sizes());
     check_writable("set_grad", grad);
     if (is_same(grad)) fail("set_grad", "a tensor cannot be its own gradient");
   }

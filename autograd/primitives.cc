@@ -12,9 +12,10 @@ Tensor convert(const char* op, const Tensor& x, DType dtype, const Shape& stride
   kernels::copy_across(out, x);
   if (!tracks({x})) return out;
   // Going straight back to x's layout saves a second copy when x is a parameter.
-  record(op, {out}, {x}, [op, dtype = x.dtype(), strides = dense_strides_like(x.layout()), device = x.device()](const Tensor& grad) {
-    return grad.dtype() == dtype && grad.device() == device ? grad : convert(op, grad, dtype, strides, device);
-  });
+  record(op, {out}, {x},
+         [op, dtype = x.dtype(), strides = dense_strides_like(x.layout()), device = x.device()](const Tensor& grad) {
+           return grad.dtype() == dtype && grad.device() == device ? grad : convert(op, grad, dtype, strides, device);
+         });
   return out;
 }
 
@@ -33,7 +34,8 @@ Tensor sum_to(const Tensor& x, const Shape& sizes) {
   if (x.sizes() == sizes) return x;
   Tensor out = allocate("sum_to", sizes, x.dtype(), x.device());
   kernels::sum_to(out, x);
-  return derived("sum_to", std::move(out), x, [sizes = x.sizes()](const Tensor& grad) { return broadcast_to(grad, sizes); });
+  return derived("sum_to", std::move(out), x,
+                 [sizes = x.sizes()](const Tensor& grad) { return broadcast_to(grad, sizes); });
 }
 
 Tensor broadcast_to(const Tensor& x, const Shape& sizes) {

@@ -22,9 +22,11 @@ Node::Output describe(const Tensor& output) { return {output.sizes(), output.dty
 }  // namespace
 
 Node::Node(const char* name, List<TensorRef> outputs, List<TensorRef> inputs)
-    : name_(name), inputs_(edges_of(inputs)),
+    : name_(name),
+      inputs_(edges_of(inputs)),
       // Leaves come last, so a backward pass that throws has changed no gradient.
-      sequence_(inputs.empty() ? 0 : next_sequence++), first_output_(describe(outputs[0])) {
+      sequence_(inputs.empty() ? 0 : next_sequence++),
+      first_output_(describe(outputs[0])) {
   for (const Tensor& output : outputs.subspan(1)) more_outputs_.push_back(describe(output));
 }
 
@@ -60,7 +62,8 @@ Tensor Saved::operator*() const {
 
 const GradientEdge& edge_of(const Tensor& tensor) {
   TensorImpl& impl = tensor.impl();
-  if (impl.base.defined() && !impl.untracked_view && impl.base_rewrites != impl.base.impl().rewrites) rederive_view(tensor);
+  if (impl.base.defined() && !impl.untracked_view && impl.base_rewrites != impl.base.impl().rewrites)
+    rederive_view(tensor);
   return impl.edge;
 }
 

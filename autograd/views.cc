@@ -70,7 +70,8 @@ void rederive_view(const Tensor& view) {
   impl.edge = {};
   if (!base_of(view).impl().edge) return;
   record("view", {view}, {impl.base}, [region = Region{impl.base.layout(), impl.layout}](const Tensor& grad) {
-    if (region.whole.repeats_elements()) fail("backward", "a view was taken before its expanded base required a gradient");
+    if (region.whole.repeats_elements())
+      fail("backward", "a view was taken before its expanded base required a gradient");
     return embed(grad, region);
   });
 }
@@ -83,7 +84,8 @@ bool check_write(const char* op, const Tensor& target, List<TensorRef> sources) 
   const Tensor& base = base_of(target);
   if (!is_inexact(target.dtype()) || !(tracks({base}) || tracks(sources))) return false;
   if (base.requires_grad() && base.is_leaf()) {
-    fail(op, "cannot write to ", base.is_same(target) ? "" : "a view of ", "a leaf that requires a gradient, except under NoGrad");
+    fail(op, "cannot write to ", base.is_same(target) ? "" : "a view of ",
+         "a leaf that requires a gradient, except under NoGrad");
   }
   if (target.impl().untracked_view) fail(op, "a view that was taken under NoGrad can only be written under NoGrad");
   check_writable(op, base);

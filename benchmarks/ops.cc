@@ -62,9 +62,11 @@ void run() {
   report("matmul bf16 8192^3", [](const Tensor& x) { return matmul(x, x.size(0) == x.size(1) ? x : x.t()); }, h);
 
   const Tensor width = noise({768}, kBFloat16);
-  report_with_backward("layer_norm fwd+bwd bf16 65536x768", [](const Tensors& x) { return nn::layer_norm(x[0], {768}, x[1], x[2]); },
+  report_with_backward("layer_norm fwd+bwd bf16 65536x768",
+                       [](const Tensors& x) { return nn::layer_norm(x[0], {768}, x[1], x[2]); },
                        {noise({65536, 768}, kBFloat16), width, width});
-  report_with_backward("cross_entropy fwd+bwd bf16 16384x50304", [](const Tensors& x) { return nn::cross_entropy(x[0], x[1]); },
+  report_with_backward("cross_entropy fwd+bwd bf16 16384x50304",
+                       [](const Tensors& x) { return nn::cross_entropy(x[0], x[1]); },
                        {noise({16384, 50304}, kBFloat16), randint(0, 50304, {16384}, {.device = kCuda})});
   const Tensor image = channels_last(noise({256, 64, 112, 112}, kBFloat16)), channels = noise({64});
   const auto norm = [](const Tensors& x) { return nn::batch_norm(x[0], {}, {}, x[1], x[2], {.training = true}); };
@@ -76,9 +78,7 @@ void run() {
 }  // namespace
 }  // namespace weft::benchmarks
 
-int main() try {
-  weft::benchmarks::run();
-} catch (const std::exception& error) {
+int main() try { weft::benchmarks::run(); } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }

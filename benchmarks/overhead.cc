@@ -18,7 +18,9 @@ void run(Device device) {
     x.sum().backward();
   });
   if (!equal(a + a, a * 2) || !isfinite(w.grad()).all().item<bool>()) fail("overhead", "a result is wrong");
-  std::cout << std::format(R"({{"device": "{}", "add_us": {:.3f}, "chain100_fwd_bwd_us": {:.1f}}})", device.is_cpu() ? "cpu" : "cuda", add * 1e3, chain * 1e3) << '\n';
+  std::cout << std::format(R"({{"device": "{}", "add_us": {:.3f}, "chain100_fwd_bwd_us": {:.1f}}})",
+                           device.is_cpu() ? "cpu" : "cuda", add * 1e3, chain * 1e3)
+            << '\n';
 }
 
 }  // namespace

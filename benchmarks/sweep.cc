@@ -16,8 +16,15 @@ namespace {
 // `images` is channels-last.
 struct Inputs {
   Inputs(int64_t side, bool is_strided, Device device)
-      : a(rand({side, side}, {.device = device})), b(rand({side, side}, a.options())), scratch(b.clone()), wide(a.to(kFloat64)), mask(b > 0.5), row(b[0]),
-        indices(randint(0, side, {side, side}, {.device = device})), rows(indices[0]), images(a.view({-1, 16, 8, side / 8})) {
+      : a(rand({side, side}, {.device = device})),
+        b(rand({side, side}, a.options())),
+        scratch(b.clone()),
+        wide(a.to(kFloat64)),
+        mask(b > 0.5),
+        row(b[0]),
+        indices(randint(0, side, {side, side}, {.device = device})),
+        rows(indices[0]),
+        images(a.view({-1, 16, 8, side / 8})) {
     if (!is_strided) return;
     a = a.t();
     images = channels_last(images);
@@ -31,7 +38,10 @@ struct Case {
   Tensor (*run)(const Inputs&);
 };
 
-#define CASE(name, expression) Case{name, [](const Inputs& x) -> Tensor { return expression; }}
+#define CASE(name, expression)                                 \
+  Case {                                                       \
+    name, [](const Inputs& x) -> Tensor { return expression; } \
+  }
 #define UNARY(op) CASE(#op, op(x.a))
 #define BINARY(op) CASE(#op, op(x.a, x.b))
 #define REDUCTION(op) CASE(#op, op(x.a, 1))
@@ -125,7 +135,9 @@ void run(Device device, const std::vector<int64_t>& sides, const std::regex& wan
       for (const Case& one : kCases) {
         if (!std::regex_match(one.name, wanted)) continue;
         const double ms = median_ms(device, [&] { one.run(inputs); }, kSecondsPerRun);
-        std::cout << std::format(R"({{"op": "{}", "side": {}, "strided": {}, "ms": {:.6f}}})", one.name, side, is_strided, ms) << '\n';
+        std::cout << std::format(R"({{"op": "{}", "side": {}, "strided": {}, "ms": {:.6f}}})", one.name, side,
+                                 is_strided, ms)
+                  << '\n';
       }
     }
   }

@@ -19,7 +19,9 @@ struct Workload {
   std::unique_ptr<optim::Optimizer> (*optimizer)(List<Tensor>);
 };
 
-std::unique_ptr<optim::Optimizer> adamw(List<Tensor> parameters) { return std::make_unique<optim::AdamW>(parameters, optim::AdamWOptions{.lr = 1e-4}); }
+std::unique_ptr<optim::Optimizer> adamw(List<Tensor> parameters) {
+  return std::make_unique<optim::AdamW>(parameters, optim::AdamWOptions{.lr = 1e-4});
+}
 
 std::unique_ptr<optim::Optimizer> sgd(List<Tensor> parameters) {
   return std::make_unique<optim::SGD>(parameters, optim::SGDOptions{.lr = 1e-2, .momentum = 0.9, .weight_decay = 5e-4});
@@ -62,9 +64,13 @@ void run(const std::string& name, Device device) {
   step();
   const int64_t peak = memory_stats(device).peak_bytes;
   const double ms = median_ms(device, step), last_loss = loss.item<double>();
-  if (!(last_loss < first_loss)) fail(name, "the loss went from ", first_loss, " to ", last_loss, " in ", steps, " steps");
-  std::cout << std::format(R"({{"workload": "{}", "peer": "weft_eager", "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}}})",
-                           name, first_step, peak >> 20, ms) << '\n';
+  if (!(last_loss < first_loss))
+    fail(name, "the loss went from ", first_loss, " to ", last_loss, " in ", steps, " steps");
+  std::cout
+      << std::format(
+             R"({{"workload": "{}", "peer": "weft_eager", "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}}})",
+             name, first_step, peak >> 20, ms)
+      << '\n';
 }
 
 }  // namespace

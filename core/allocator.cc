@@ -31,9 +31,7 @@ void* allocate_on_host(size_t bytes) {
   return block;
 }
 
-void release(Device device, void* block) {
-  device.is_cpu() ? std::free(block) : gpu_runtime()->free(device, block);
-}
+void release(Device device, void* block) { device.is_cpu() ? std::free(block) : gpu_runtime()->free(device, block); }
 
 }  // namespace
 

@@ -31,13 +31,11 @@ namespace detail {
 
 // Erases the types of a message's parts, so that each call of fail() compiles to a few stores.
 struct MessagePart {
-  MessagePart(const char* text) : value(text), print([](std::ostream& out, const void* text) {
-    out << static_cast<const char*>(text);
-  }) {}
+  MessagePart(const char* text)
+      : value(text), print([](std::ostream& out, const void* text) { out << static_cast<const char*>(text); }) {}
   template <class T>
-  MessagePart(const T& part) : value(&part), print([](std::ostream& out, const void* part) {
-    out << *static_cast<const T*>(part);
-  }) {}
+  MessagePart(const T& part)
+      : value(&part), print([](std::ostream& out, const void* part) { out << *static_cast<const T*>(part); }) {}
 
   const void* value;
   void (*print)(std::ostream&, const void*);

@@ -120,7 +120,8 @@ Signature signature_of(const Instruction& instruction, Device device, std::span<
       const int alignment = alignment_of(*address++);
       specs.emplace_back();
       if (!tensor.defined()) continue;
-      specs.back() = {true, tensor.dtype(), {tensor.sizes(), tensor.layout().broadcast_strides(tensor.dim())}, alignment};
+      specs.back() = {
+          true, tensor.dtype(), {tensor.sizes(), tensor.layout().broadcast_strides(tensor.dim())}, alignment};
     }
     return specs;
   };

@@ -15,7 +15,8 @@ class Scalar {
   constexpr Scalar() = default;
   template <std::integral T>
   constexpr Scalar(T value)
-      : dtype_(std::same_as<T, bool> ? kBool : kInt64), integer_(static_cast<int64_t>(value)),
+      : dtype_(std::same_as<T, bool> ? kBool : kInt64),
+        integer_(static_cast<int64_t>(value)),
         real_(static_cast<double>(value)) {}
   template <std::floating_point T>
   constexpr Scalar(T value) : dtype_(kFloat64), real_(static_cast<double>(value)) {}

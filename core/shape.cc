@@ -30,9 +30,8 @@ Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
 }
 
 bool broadcasts_to(const Shape& from, const Shape& to) {
-  return from.size() <= to.size() &&
-         std::equal(from.begin(), from.end(), to.end() - from.size(),
-                    [](int64_t have, int64_t want) { return have == want || have == 1; });
+  return from.size() <= to.size() && std::equal(from.begin(), from.end(), to.end() - from.size(),
+                                                [](int64_t have, int64_t want) { return have == want || have == 1; });
 }
 
 DimMask Dims::mask(std::string_view op, int rank) const {

@@ -90,7 +90,8 @@ void check_no_partial_overlap(std::string_view op, const Tensor& target, const T
   const Layout& written = target.layout();
   const Layout& read = source.layout();
   const bool same = read.offset == written.offset && source.numel() == target.numel() &&
-                    broadcasts_to(read.sizes, written.sizes) && written.has_strides(read.broadcast_strides(target.dim()));
+                    broadcasts_to(read.sizes, written.sizes) &&
+                    written.has_strides(read.broadcast_strides(target.dim()));
   if (!same && overlap(written, read)) fail(op, "an input partly overlaps the tensor being written; clone() it first");
 }
 

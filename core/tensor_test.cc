@@ -73,13 +73,17 @@ TEST(Half, ConvertsLikeTheCompilersOwnType) {
   for (uint32_t bits = 0; bits < 1U << 16; ++bits) {
     const auto expected = static_cast<float>(std::bit_cast<_Float16>(static_cast<uint16_t>(bits)));
     const float actual = std::bit_cast<Float16>(static_cast<uint16_t>(bits));
-    ASSERT_TRUE(std::isnan(expected) ? std::isnan(actual) : std::bit_cast<uint32_t>(actual) == std::bit_cast<uint32_t>(expected)) << bits;
+    ASSERT_TRUE(std::isnan(expected) ? std::isnan(actual)
+                                     : std::bit_cast<uint32_t>(actual) == std::bit_cast<uint32_t>(expected))
+        << bits;
   }
   // Every pattern of the top 20 bits, which include the halfway points, and the floats next to each.
   for (uint32_t top = 0; top < 1U << 20; ++top) {
     for (const uint32_t low : {0U, 1U, 0xfffU}) {
       const auto value = std::bit_cast<float>(top << 12 | low);
-      ASSERT_TRUE(std::isnan(value) ? std::isnan(Float16(value)) : Float16(value).bits == std::bit_cast<uint16_t>(static_cast<_Float16>(value))) << value;
+      ASSERT_TRUE(std::isnan(value) ? std::isnan(Float16(value))
+                                    : Float16(value).bits == std::bit_cast<uint16_t>(static_cast<_Float16>(value)))
+          << value;
     }
   }
   EXPECT_EQ(BFloat16(1 + 0x1p-8F), 1);
@@ -94,7 +98,8 @@ TEST_P(Tensors, ConvertBetweenEveryPairOfDTypes) {
       if (is_complex(from) && !is_complex(to) && to != kBool) {
         EXPECT_REFUSED(x.to(to), "to", "imaginary");
       } else {
-        EXPECT_THAT(x.to(to), from == kBool || to == kBool ? Holds({0, 1, 1, 1, 1}) : Holds({0, 1, 7, 100, 3})) << from << " to " << to;
+        EXPECT_THAT(x.to(to), from == kBool || to == kBool ? Holds({0, 1, 1, 1, 1}) : Holds({0, 1, 7, 100, 3}))
+            << from << " to " << to;
       }
     }
   }
@@ -125,8 +130,10 @@ TEST_P(Tensors, CopyToAndFromSpans) {
 
 TEST_P(Tensors, Print) {
   const std::string place = concat(device(), ')');
-  EXPECT_EQ(concat(tensor({{1.5, -2}, {30, kNan}}, on())), "tensor([[ 1.5000, -2.0000],\n        [30.0000,     nan]], (2, 2), float32, " + place);
-  EXPECT_EQ(concat(arange(2000, on(kInt64))), "tensor([   0,    1,    2, ..., 1997, 1998, 1999], (2000), int64, " + place);
+  EXPECT_EQ(concat(tensor({{1.5, -2}, {30, kNan}}, on())),
+            "tensor([[ 1.5000, -2.0000],\n        [30.0000,     nan]], (2, 2), float32, " + place);
+  EXPECT_EQ(concat(arange(2000, on(kInt64))),
+            "tensor([   0,    1,    2, ..., 1997, 1998, 1999], (2000), int64, " + place);
   EXPECT_EQ(concat(tensor(Complex(1, -2), on(kComplex64))), "tensor(1.-2.i, (), complex64, " + place);
   EXPECT_EQ(concat(zeros({0, 2}, on(kBool))), "tensor([], (0, 2), bool, " + place);
   EXPECT_THAT(concat(full({1}, 1e-7, leaf())), ::testing::AllOf(HasSubstr("[1.0000e-07]"), HasSubstr("requires_grad")));
@@ -152,11 +159,13 @@ TEST(Devices, AreNamedAndParsed) {
 class Postponer final : public Recorder {
  public:
   void record(const Instruction& given) override {
-    waiting_.emplace_back([&primitive = given.primitive, inputs = std::vector<Tensor>(given.inputs.begin(), given.inputs.end()),
+    waiting_.emplace_back([&primitive = given.primitive,
+                           inputs = std::vector<Tensor>(given.inputs.begin(), given.inputs.end()),
                            outputs = std::vector<Tensor>(given.outputs.begin(), given.outputs.end()),
                            attributes = std::vector(given.attributes.begin(), given.attributes.end()),
                            scalars = std::vector(given.scalars.begin(), given.scalars.end())] {
-      execute({primitive, std::vector<TensorRef>(inputs.begin(), inputs.end()), std::vector<TensorRef>(outputs.begin(), outputs.end()), attributes, scalars});
+      execute({primitive, std::vector<TensorRef>(inputs.begin(), inputs.end()),
+               std::vector<TensorRef>(outputs.begin(), outputs.end()), attributes, scalars});
     });
   }
   void flush() override {

@@ -17,7 +17,8 @@ std::string find_file(const std::filesystem::path& folder, const std::string& na
 }  // namespace
 
 Dataset load_fashion_mnist(const std::filesystem::path& folder, const std::string& part, Device device) {
-  const std::string images_path = find_file(folder, part + "-images-idx3-ubyte"), labels_path = find_file(folder, part + "-labels-idx1-ubyte");
+  const std::string images_path = find_file(folder, part + "-images-idx3-ubyte"),
+                    labels_path = find_file(folder, part + "-labels-idx1-ubyte");
   const Tensor pixels = io::load_idx(images_path), labels = io::load_idx(labels_path);
   if (pixels.dim() != 3 || pixels.sizes().with(0, 1) != Shape{1, 28, 28} || pixels.numel() == 0) {
     fail(kOp, images_path, " has shape ", pixels.sizes(), ", not that of 28 x 28 images");

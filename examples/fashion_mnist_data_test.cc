@@ -33,9 +33,11 @@ TEST(FashionMnist, NamesTheFileThatIsWrong) {
   fs::remove(folder / "t10k-labels-idx1-ubyte.gz");
   EXPECT_REFUSED(examples::load_fashion_mnist(folder, "t10k", kCpu), "fashion_mnist", "t10k-labels-idx1-ubyte");
   fs::copy_file(folder / "train-labels-idx1-ubyte.gz", folder / "t10k-labels-idx1-ubyte.gz");
-  EXPECT_REFUSED(examples::load_fashion_mnist(folder, "t10k", kCpu), "fashion_mnist", "ubyte.gz does not hold 1000 labels");
+  EXPECT_REFUSED(examples::load_fashion_mnist(folder, "t10k", kCpu), "fashion_mnist",
+                 "ubyte.gz does not hold 1000 labels");
   fs::resize_file(folder / "train-images-idx3-ubyte.gz", 100'000);
-  EXPECT_REFUSED(examples::load_fashion_mnist(folder, "train", kCpu), "load_idx", "train-images-idx3-ubyte.gz: the file is truncated");
+  EXPECT_REFUSED(examples::load_fashion_mnist(folder, "train", kCpu), "load_idx",
+                 "train-images-idx3-ubyte.gz: the file is truncated");
 }
 
 }  // namespace

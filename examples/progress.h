@@ -11,8 +11,8 @@ namespace weft::examples {
 class Progress {
  public:
   Progress(const std::string& title, int64_t steps)
-      : bar_(indicators::option::PrefixText(title + ' '), indicators::option::BarWidth(30), indicators::option::MaxProgress(steps),
-             indicators::option::ShowElapsedTime(true)),
+      : bar_(indicators::option::PrefixText(title + ' '), indicators::option::BarWidth(30),
+             indicators::option::MaxProgress(steps), indicators::option::ShowElapsedTime(true)),
         steps_(steps) {}
 
   void advance() {

@@ -28,7 +28,8 @@ class Checker {
     for (const Tensor& input : inputs) {
       const bool is_checked = input.defined() && input.requires_grad();
       if (is_checked && real_type(input.dtype()) != kFloat64) {
-        fail("gradcheck", "input ", inputs_.size(), " is ", input.dtype(), ", but finite differences need float64 or complex128");
+        fail("gradcheck", "input ", inputs_.size(), " is ", input.dtype(),
+             ", but finite differences need float64 or complex128");
       }
       if (is_checked) checked_.push_back(inputs_.size());
       inputs_.push_back(is_checked ? input.detach().clone().requires_grad_() : input);
@@ -62,7 +63,8 @@ class Checker {
       outputs.push_back(output);
       cotangents.push_back(weights_.back());
     }
-    if (std::ranges::none_of(weights_, &Tensor::defined)) fail("gradcheck", "no output is floating or complex, so there is nothing to check");
+    if (std::ranges::none_of(weights_, &Tensor::defined))
+      fail("gradcheck", "no output is floating or complex, so there is nothing to check");
     for (const size_t input : checked_) leaves.push_back(inputs_[input]);
     return grad(outputs, leaves, cotangents);
   }
@@ -95,7 +97,8 @@ class Checker {
     for (int64_t i = 0; i < input.numel(); ++i) {
       Tensor element = input;
       for (const int64_t index : coordinates_of(i, input.sizes())) element = element[index];
-      slopes.push_back(is_complex(input.dtype()) ? make_complex(slope(element, 1), slope(element, {0, 1})) : slope(element, 1));
+      slopes.push_back(is_complex(input.dtype()) ? make_complex(slope(element, 1), slope(element, {0, 1}))
+                                                 : slope(element, 1));
     }
     const std::vector<Complex> numeric = stack(slopes).to_vector<Complex>(), analytic = gradient.to_vector<Complex>();
     double worst_excess = 0;
@@ -110,9 +113,10 @@ class Checker {
     }
     if (wrong == 0) return {true};
     const auto shown = [&](Complex value) { return is_complex(input.dtype()) ? Scalar(value) : Scalar(value.real()); };
-    return {false, concat(std::setprecision(10), "the gradient of input ", position, " is wrong in ", wrong, " of ", numeric.size(), " elements; at ",
-                          coordinates_of(static_cast<int64_t>(worst), input.sizes()), " the tape gives ", shown(analytic[worst]),
-                          " and central differences give ", shown(numeric[worst]))};
+    return {false, concat(std::setprecision(10), "the gradient of input ", position, " is wrong in ", wrong, " of ",
+                          numeric.size(), " elements; at ", coordinates_of(static_cast<int64_t>(worst), input.sizes()),
+                          " the tape gives ", shown(analytic[worst]), " and central differences give ",
+                          shown(numeric[worst]))};
   }
 
   const std::function<Tensors(const Tensors&)>& function_;
@@ -128,7 +132,8 @@ class Checker {
 
 std::ostream& operator<<(std::ostream& out, const GradcheckResult& result) { return out << result.message; }
 
-GradcheckResult gradcheck(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs, GradcheckOptions options) {
+GradcheckResult gradcheck(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
+                          GradcheckOptions options) {
   if (!(options.eps > 0)) fail("gradcheck", "eps must be positive, but is ", options.eps);
   return Checker(function, inputs, options).run();
 }

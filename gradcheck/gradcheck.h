@@ -35,7 +35,8 @@ std::ostream& operator<<(std::ostream& out, const GradcheckResult& result);
 // Compares the tape's gradient of a randomly weighted sum of the outputs with central differences, for every element
 // of every input that requires a gradient. Those must be float64 or complex128. The inputs and their grad() are left
 // as they are, and every call of the function sees the same random numbers.
-GradcheckResult gradcheck(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs, GradcheckOptions options = {});
+GradcheckResult gradcheck(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
+                          GradcheckOptions options = {});
 
 // The same for a function with one tensor parameter per input: gradcheck(matmul, {a, b}).
 template <class Function, size_t N>
@@ -44,7 +45,8 @@ GradcheckResult gradcheck(const Function& function, const Tensor (&inputs)[N], G
   const auto call = [&]<size_t... kPosition>(const Tensors& args, std::index_sequence<kPosition...>) {
     return Tensors{function(args[kPosition]...)};
   };
-  return gradcheck([&](const Tensors& args) { return call(args, std::make_index_sequence<N>()); }, Tensors(inputs, inputs + N), options);
+  return gradcheck([&](const Tensors& args) { return call(args, std::make_index_sequence<N>()); },
+                   Tensors(inputs, inputs + N), options);
 }
 
 }  // namespace weft

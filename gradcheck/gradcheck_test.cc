@@ -31,7 +31,8 @@ TEST_P(Gradcheck, NamesTheWrongElement) {
 
 TEST_P(Gradcheck, CatchesAMissingConjugateALostTapeAndNan) {
   const auto unconjugated = [](const Tensor& z) {
-    return autograd::derived("planted", z.detach() * Complex(0, 1), z, [](const Tensor& grad) { return grad * Complex(0, 1); });
+    return autograd::derived("planted", z.detach() * Complex(0, 1), z,
+                             [](const Tensor& grad) { return grad * Complex(0, 1); });
   };
   EXPECT_THAT(gradcheck(unconjugated, {randn({2}, leaf(kComplex128))}), Not(Passes()));
   EXPECT_THAT(gradcheck([](const Tensor& x) { return x.detach() * 2; }, {randn({2}, leaf(kFloat64))}), Not(Passes()));
@@ -42,7 +43,8 @@ TEST_P(Gradcheck, RefusesToCheckNothing) {
   const auto twice = [](const Tensor& x) { return x * 2; };
   EXPECT_REFUSED(gradcheck(twice, {randn({2}, on(kFloat64))}), "gradcheck", "no input");
   EXPECT_REFUSED(gradcheck(twice, {randn({2}, leaf())}), "gradcheck", "float32");
-  EXPECT_REFUSED(gradcheck([](const Tensor& x) { return x > 0; }, {randn({2}, leaf(kFloat64))}), "gradcheck", "no output");
+  EXPECT_REFUSED(gradcheck([](const Tensor& x) { return x > 0; }, {randn({2}, leaf(kFloat64))}), "gradcheck",
+                 "no output");
 }
 
 }  // namespace

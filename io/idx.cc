@@ -44,7 +44,8 @@ Tensor load_idx(const std::string& path) {
 
   const std::vector<uint8_t> magic = read(4);
   if (magic[0] != 0 || magic[1] != 0 || magic[3] > kMaxRank) fail(kOp, path, ": this is not an IDX file");
-  if (magic[2] != kUnsignedBytes) fail(kOp, path, ": the elements have IDX type ", int{magic[2]}, ", not unsigned bytes");
+  if (magic[2] != kUnsignedBytes)
+    fail(kOp, path, ": the elements have IDX type ", int{magic[2]}, ", not unsigned bytes");
   Shape sizes;
   for (int dim = 0; dim < magic[3]; ++dim) {
     int64_t size = 0;
@@ -58,7 +59,8 @@ Tensor load_idx(const std::string& path) {
   }
   const std::vector<uint8_t> elements = read(sizes.product());
   // Reading on also makes zlib verify its checksum.
-  if (!read_up_to(file.get(), path, 1).empty()) fail(kOp, path, ": the file has more data than its shape ", sizes, " needs");
+  if (!read_up_to(file.get(), path, 1).empty())
+    fail(kOp, path, ": the file has more data than its shape ", sizes, " needs");
   return copy_of_host(kOp, elements.data(), sizes, kUInt8);
 }
 

@@ -20,7 +20,8 @@ std::string file_of(const std::string& bytes, bool is_gzipped = false) {
 }
 
 TEST(Idx, ReadsPlainAndGzippedFiles) {
-  for (const bool is_gzipped : {false, true}) EXPECT_THAT(io::load_idx(file_of(kSample, is_gzipped)), Holds({{1, 2, 3}, {4, 5, 255}}));
+  for (const bool is_gzipped : {false, true})
+    EXPECT_THAT(io::load_idx(file_of(kSample, is_gzipped)), Holds({{1, 2, 3}, {4, 5, 255}}));
 }
 
 TEST(Idx, RefusesEveryTruncation) {

@@ -40,7 +40,8 @@ class Reader {
       if (name != "__metadata__") {
         entries.push_back(parse_entry(name, value));
       } else if (!value.is_null()) {
-        if (!value.is_object() || !std::ranges::all_of(value, &Json::is_string)) refuse("the metadata must map strings to strings");
+        if (!value.is_object() || !std::ranges::all_of(value, &Json::is_string))
+          refuse("the metadata must map strings to strings");
         value.get_to(contents.metadata);
       }
     }
@@ -72,7 +73,8 @@ class Reader {
     if (text.starts_with("PK\3\4")) refuse("this is a zip archive, such as torch.save writes, not a safetensors file");
     if (text == "version ") refuse("this is a Git LFS pointer, not the file that it points to");
     const auto length = std::bit_cast<uint64_t>(start);
-    if (length > kMostHeaderBytes) refuse("this is not a safetensors file: its header would have ", length, " bytes, past the limit of 100 MB");
+    if (length > kMostHeaderBytes)
+      refuse("this is not a safetensors file: its header would have ", length, " bytes, past the limit of 100 MB");
     if (length > unread_) refuse("the file is truncated within its header of ", length, " bytes");
     std::string header(length, '\0');
     read_bytes(header.data(), length);
@@ -80,7 +82,8 @@ class Reader {
     std::set<std::string> names;
     const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {
       if (depth > 3) refuse("the header is nested too deeply");
-      if (depth == 1 && event == Json::parse_event_t::key && !names.insert(value).second) refuse("the header lists ", value, " twice");
+      if (depth == 1 && event == Json::parse_event_t::key && !names.insert(value).second)
+        refuse("the header lists ", value, " twice");
       return true;
     };
     try {
@@ -93,25 +96,30 @@ class Reader {
   }
 
   Entry parse_entry(const std::string& name, const Json& value) const {
-    static const std::map<std::string, DType> kDTypes = {{"BOOL", kBool}, {"U8", kUInt8}, {"I32", kInt32}, {"I64", kInt64}, {"F16", kFloat16},
-                                                         {"BF16", kBFloat16}, {"F32", kFloat32}, {"F64", kFloat64}, {"C64", kComplex64}};
+    static const std::map<std::string, DType> kDTypes = {{"BOOL", kBool},   {"U8", kUInt8},    {"I32", kInt32},
+                                                         {"I64", kInt64},   {"F16", kFloat16}, {"BF16", kBFloat16},
+                                                         {"F32", kFloat32}, {"F64", kFloat64}, {"C64", kComplex64}};
     const auto has_counts = [&](const char* key) {
       return value.contains(key) && value[key].is_array() && std::ranges::all_of(value[key], &Json::is_number_unsigned);
     };
-    if (!has_counts("shape") || !has_counts("data_offsets") || value["data_offsets"].size() != 2 || !value.contains("dtype") || !value["dtype"].is_string()) {
+    if (!has_counts("shape") || !has_counts("data_offsets") || value["data_offsets"].size() != 2 ||
+        !value.contains("dtype") || !value["dtype"].is_string()) {
       refuse("tensor \"", name, "\" needs a dtype, a shape and two data_offsets, none negative");
     }
     const auto dtype = kDTypes.find(value["dtype"]);
     if (dtype == kDTypes.end()) refuse("tensor \"", name, "\" has dtype ", value["dtype"], ", which Weft lacks");
     Entry entry{name, dtype->second, {}, value["data_offsets"][0], value["data_offsets"][1]};
     try {
-      for (const uint64_t size : value["shape"]) entry.sizes.push_back(static_cast<int64_t>(std::min<uint64_t>(size, kMaxElements + 1)));
+      for (const uint64_t size : value["shape"])
+        entry.sizes.push_back(static_cast<int64_t>(std::min<uint64_t>(size, kMaxElements + 1)));
       check_sizes("shape", entry.sizes);
     } catch (const Error& error) {
       refuse("tensor \"", name, "\": ", error.what());
     }
-    if (entry.end < entry.begin || entry.end - entry.begin != static_cast<uint64_t>(entry.sizes.product() * itemsize(entry.dtype))) {
-      refuse("tensor \"", name, "\" is ", entry.dtype, " of shape ", entry.sizes, ", which does not fill bytes ", entry.begin, " to ", entry.end);
+    if (entry.end < entry.begin ||
+        entry.end - entry.begin != static_cast<uint64_t>(entry.sizes.product() * itemsize(entry.dtype))) {
+      refuse("tensor \"", name, "\" is ", entry.dtype, " of shape ", entry.sizes, ", which does not fill bytes ",
+             entry.begin, " to ", entry.end);
     }
     return entry;
   }
@@ -121,7 +129,8 @@ class Reader {
     std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
     uint64_t covered = 0;
     for (const Entry& entry : entries) {
-      if (entry.begin != covered) refuse("tensor \"", entry.name, entry.begin < covered ? "\" overlaps another" : "\" follows a gap in the data");
+      if (entry.begin != covered)
+        refuse("tensor \"", entry.name, entry.begin < covered ? "\" overlaps another" : "\" follows a gap in the data");
       covered = entry.end;
     }
     if (covered > unread_) refuse("the file is truncated: its tensors need ", covered, " bytes, but it has ", unread_);

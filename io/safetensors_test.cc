@@ -19,13 +19,15 @@ std::string packed(const std::string& header, const std::string& data = "") {
 }
 
 std::string entry(const char* name, const char* dtype, const char* shape, int begin, int end) {
-  return concat('"', name, R"(":{"dtype":")", dtype, R"(","shape":[)", shape, R"(],"data_offsets":[)", begin, ',', end, "]}");
+  return concat('"', name, R"(":{"dtype":")", dtype, R"(","shape":[)", shape, R"(],"data_offsets":[)", begin, ',', end,
+                "]}");
 }
 
 std::string sample() {
-  return packed(concat(R"({"__metadata__":{"by":"é"},)", entry("z", "BOOL", "3", 0, 3), ',', entry("unaligned", "F32", "", 3, 7), ',',
-                       entry("none", "I64", "2,0", 7, 7), ',', entry("a", "BF16", "1,2", 7, 11), "}   "),
-                "\0\1\5\0\0\xc0\x3f\x80\x3f\0\xc0"s);
+  return packed(
+      concat(R"({"__metadata__":{"by":"é"},)", entry("z", "BOOL", "3", 0, 3), ',', entry("unaligned", "F32", "", 3, 7),
+             ',', entry("none", "I64", "2,0", 7, 7), ',', entry("a", "BF16", "1,2", 7, 11), "}   "),
+      "\0\1\5\0\0\xc0\x3f\x80\x3f\0\xc0"s);
 }
 
 TEST(Safetensors, ReadsValuesAndMetadata) {
@@ -40,12 +42,15 @@ TEST(Safetensors, ReadsValuesAndMetadata) {
 
 TEST(Safetensors, RefusesEveryTruncation) {
   for (size_t length = 0; length < sample().size(); ++length) {
-    EXPECT_REFUSED(io::load_safetensors(file_of(sample().substr(0, length))), "load_safetensors", "sample.safetensors: the file is truncated");
+    EXPECT_REFUSED(io::load_safetensors(file_of(sample().substr(0, length))), "load_safetensors",
+                   "sample.safetensors: the file is truncated");
   }
 }
 
 TEST(Safetensors, NamesWhatIsWrong) {
-  const auto only = [](const std::string& entries, const std::string& data = "") { return packed('{' + entries + '}', data); };
+  const auto only = [](const std::string& entries, const std::string& data = "") {
+    return packed('{' + entries + '}', data);
+  };
   const std::pair<std::string, const char*> cases[] = {
       {"PK\3\4...........", "zip archive"},
       {"version https://git-lfs", "Git LFS"},
@@ -65,7 +70,8 @@ TEST(Safetensors, NamesWhatIsWrong) {
       {only(entry("a", "U8", "1", 0, 1) + ',' + entry("a", "U8", "1", 0, 1), "x"), "twice"},
       {only(entry("a", "U8", "1", 0, 1), "xx"), "after its last tensor"},
   };
-  for (const auto& [bytes, cause] : cases) EXPECT_REFUSED(io::load_safetensors(file_of(bytes)), "load_safetensors", cause) << cause;
+  for (const auto& [bytes, cause] : cases)
+    EXPECT_REFUSED(io::load_safetensors(file_of(bytes)), "load_safetensors", cause) << cause;
   EXPECT_REFUSED(io::load_safetensors("absent.safetensors"), "load_safetensors", "absent.safetensors: No such file");
 }
 

@@ -39,8 +39,9 @@ void copy(const Tensor& to, const Tensor& from) { submit({kCopy, {from}, {to}});
 void copy_across(const Tensor& to, const Tensor& from) {
   if (to.device() == from.device()) return copy(to, from);
   // Bytes cross as one dense block, and the rearranging is done on the GPU's side where possible.
-  const bool arrives_ready = to.sizes() == from.sizes() && to.layout().is_dense() &&
-                             (to.device().is_cpu() || (to.dtype() == from.dtype() && from.layout().has_strides(to.strides())));
+  const bool arrives_ready =
+      to.sizes() == from.sizes() && to.layout().is_dense() &&
+      (to.device().is_cpu() || (to.dtype() == from.dtype() && from.layout().has_strides(to.strides())));
   if (arrives_ready) return transfer(to, arranged(from, to.dtype(), to.strides()));
   const Shape strides = dense_strides_like(from.layout());
   const Tensor arrived = allocate("copy_", from.sizes(), strides, from.dtype(), to.device());

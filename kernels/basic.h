@@ -18,6 +18,8 @@ void sum_to(const Tensor& to, const Tensor& from);
 
 // `tensor` itself if it has this dtype and these dense strides, and otherwise a copy that has.
 Tensor arranged(const Tensor& tensor, DType dtype, const Shape& strides);
-inline Tensor packed(const Tensor& tensor) { return arranged(tensor, tensor.dtype(), contiguous_strides(tensor.sizes())); }
+inline Tensor packed(const Tensor& tensor) {
+  return arranged(tensor, tensor.dtype(), contiguous_strides(tensor.sizes()));
+}
 
 }  // namespace weft::kernels

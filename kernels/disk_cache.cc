@@ -28,7 +28,8 @@ std::filesystem::path DiskCache::default_folder() {
 
 bool DiskCache::is_private() const {
   struct stat status{};
-  return stat(folder_.c_str(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return stat(folder_.c_str(), &status) == 0 && status.st_uid == geteuid() &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
 std::filesystem::path DiskCache::path_of(std::string_view key) const { return folder_ / digest(key); }

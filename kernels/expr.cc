@@ -97,7 +97,8 @@ Expr materialize(Program& program, const Expr& x, DType dtype) {
   if (x.dtype() == dtype && x.program() != nullptr) return x;
   // Storage types convert only to and from their compute types, which keeps the CPU's set of loops small.
   if (x.program() == nullptr) {
-    return materialize(program, append(program, {.op = Op::kLiteral, .dtype = compute_type(dtype), .value = x.literal()}), dtype);
+    return materialize(
+        program, append(program, {.op = Op::kLiteral, .dtype = compute_type(dtype), .value = x.literal()}), dtype);
   }
   const Node node = program.nodes[x.node()];
   if (node.op == Op::kCast && program.nodes[node.args[0]].dtype == dtype && node.dtype == compute_type(dtype)) {
@@ -117,8 +118,10 @@ Expr cast(const Expr& x, DType dtype) {
 Expr where(const Expr& condition, const Expr& a, const Expr& b) {
   Program& program = program_of(condition, condition);
   const DType dtype = common_type(a, b);
-  return append(program, {Op::kWhere, dtype, {cast(condition, kBool).node(), materialize(program, a, dtype).node(),
-                                              materialize(program, b, dtype).node()}});
+  return append(program, {Op::kWhere,
+                          dtype,
+                          {cast(condition, kBool).node(), materialize(program, a, dtype).node(),
+                           materialize(program, b, dtype).node()}});
 }
 
 Expr require(const Expr& value, const Expr& ok, const Expr& limit, const char* message) {
@@ -149,8 +152,12 @@ Expr operator<=(const Expr& a, const Expr& b) { return apply(Op::kLe, a, b); }
 Expr operator>(const Expr& a, const Expr& b) { return b < a; }
 Expr operator>=(const Expr& a, const Expr& b) { return b <= a; }
 Expr operator!(const Expr& x) { return apply(Op::kLogicalNot, x); }
-Expr operator&(const Expr& a, const Expr& b) { return apply(common_type(a, b) == kBool ? Op::kLogicalAnd : Op::kBitAnd, a, b); }
-Expr operator|(const Expr& a, const Expr& b) { return apply(common_type(a, b) == kBool ? Op::kLogicalOr : Op::kBitOr, a, b); }
+Expr operator&(const Expr& a, const Expr& b) {
+  return apply(common_type(a, b) == kBool ? Op::kLogicalAnd : Op::kBitAnd, a, b);
+}
+Expr operator|(const Expr& a, const Expr& b) {
+  return apply(common_type(a, b) == kBool ? Op::kLogicalOr : Op::kBitOr, a, b);
+}
 Expr operator^(const Expr& a, const Expr& b) { return apply(common_type(a, b) == kBool ? Op::kNe : Op::kBitXor, a, b); }
 Expr operator>>(const Expr& a, const Expr& count) { return apply(Op::kShiftRight, a, count); }
 

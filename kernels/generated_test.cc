@@ -31,7 +31,8 @@ class Generated : public FreshTest, public ::testing::WithParamInterface<std::tu
   Tensor random_tensor(const Shape& sizes, DType dtype) {
     std::uniform_real_distribution<double> value(-2, 2);
     const Array array(sizes, [&](const Shape&) { return value(engine_); });
-    return array.to_tensor(dtype, std::get<Device>(GetParam()), static_cast<Arrangement>(pick({0, 0, 0, 1, 2, 3, 4, 5})));
+    return array.to_tensor(dtype, std::get<Device>(GetParam()),
+                           static_cast<Arrangement>(pick({0, 0, 0, 1, 2, 3, 4, 5})));
   }
 
   std::mt19937 engine_{static_cast<unsigned>(std::get<int>(GetParam()))};
@@ -39,15 +40,20 @@ class Generated : public FreshTest, public ::testing::WithParamInterface<std::tu
   const double tolerance_ = dtype_ == kBFloat16 ? 8e-3 : dtype_ == kFloat32 ? 5e-6 : 1e-12;
 };
 
-INSTANTIATE_TEST_SUITE_P(, Generated, ::testing::Combine(::testing::Values(kCpu, kCuda), ::testing::Range(0, 60)), [](const auto& info) {
-  return concat(std::get<Device>(info.param).is_cpu() ? "cpu" : "cuda", std::get<int>(info.param));
-});
+INSTANTIATE_TEST_SUITE_P(, Generated, ::testing::Combine(::testing::Values(kCpu, kCuda), ::testing::Range(0, 60)),
+                         [](const auto& info) {
+                           return concat(std::get<Device>(info.param).is_cpu() ? "cpu" : "cuda",
+                                         std::get<int>(info.param));
+                         });
 
 TEST_P(Generated, Pointwise) {
   const Shape sizes = random_sizes();
-  const Tensors x = {random_tensor(sizes, dtype_), random_tensor(sizes, dtype_), random_tensor(reduced_sizes(sizes, engine_(), true), dtype_)};
-  const Arrays expected = elementwise([](const Values& v) { return v[0] + v[2] * (v[1] - v[0]); })({x.begin(), x.end()});
-  EXPECT_THAT(lerp(x[0], x[1], x[2]), IsNear(expected[0], tolerance_)) << sizes << x[0].strides() << x[1].strides() << x[2].strides();
+  const Tensors x = {random_tensor(sizes, dtype_), random_tensor(sizes, dtype_),
+                     random_tensor(reduced_sizes(sizes, engine_(), true), dtype_)};
+  const Arrays expected =
+      elementwise([](const Values& v) { return v[0] + v[2] * (v[1] - v[0]); })({x.begin(), x.end()});
+  EXPECT_THAT(lerp(x[0], x[1], x[2]), IsNear(expected[0], tolerance_))
+      << sizes << x[0].strides() << x[1].strides() << x[2].strides();
 }
 
 TEST_P(Generated, Reductions) {
@@ -61,7 +67,9 @@ TEST_P(Generated, Reductions) {
   const DimMask mask = Dims(dims).mask("test", x.dim());
   EXPECT_THAT(x.mean(dims), IsNear(reduce(values, mask, false, average), tolerance_));
   EXPECT_THAT(logsumexp(x, dims), IsNear(reduce(values, mask, false, log_sum_exp), tolerance_));
-  EXPECT_THAT(var(x, dims, {0}), IsNear(reduce(values, mask, false, [](const Values& v) { return scatter_of(v) / std::ssize(v); }), tolerance_));
+  EXPECT_THAT(
+      var(x, dims, {0}),
+      IsNear(reduce(values, mask, false, [](const Values& v) { return scatter_of(v) / std::ssize(v); }), tolerance_));
 }
 
 TEST_P(Generated, AlongOneDimension) {
@@ -69,7 +77,9 @@ TEST_P(Generated, AlongOneDimension) {
   const Array values(x);
   const int dim = static_cast<int>(engine_() % x.dim());
   SCOPED_TRACE(concat(x.sizes(), x.strides(), dim, dtype_));
-  const auto first_largest = [](const Values& v) { return std::ranges::max_element(v, {}, [](Complex z) { return z.real(); }) - v.begin(); };
+  const auto first_largest = [](const Values& v) {
+    return std::ranges::max_element(v, {}, [](Complex z) { return z.real(); }) - v.begin();
+  };
   EXPECT_THAT(x.argmax(dim), IsNear(reduce(values, 1U << dim, false, first_largest)));
   const auto shifted = [](Values line) {
     const double normalizer = log_sum_exp(line);
@@ -85,9 +95,12 @@ TEST_P(Generated, AlongOneDimension) {
 }
 
 TEST_P(Generated, MatrixProducts) {
-  const int64_t m = pick({1, 2, 17, 64, 200}), k = pick({1, 3, 8, 33}), n = pick({1, 5, 16, 40}), heads = pick({1, 3}), batch = pick({1, 2, 17});
-  const Tensor a = random_tensor({batch, pick({1, heads}), m, k}, dtype_), b = random_tensor(pick({0, 1}) != 0 ? Shape{k, n} : Shape{heads, k, n}, dtype_);
-  EXPECT_THAT(matmul(a, b), IsNear(matrix_product(Array(a), Array(b)), tolerance_)) << a.sizes() << a.strides() << b.sizes() << b.strides();
+  const int64_t m = pick({1, 2, 17, 64, 200}), k = pick({1, 3, 8, 33}), n = pick({1, 5, 16, 40}), heads = pick({1, 3}),
+                batch = pick({1, 2, 17});
+  const Tensor a = random_tensor({batch, pick({1, heads}), m, k}, dtype_),
+               b = random_tensor(pick({0, 1}) != 0 ? Shape{k, n} : Shape{heads, k, n}, dtype_);
+  EXPECT_THAT(matmul(a, b), IsNear(matrix_product(Array(a), Array(b)), tolerance_))
+      << a.sizes() << a.strides() << b.sizes() << b.strides();
 }
 
 }  // namespace

@@ -38,7 +38,10 @@ Tensor usable(const Tensor& matrices, DType dtype) {
 }  // namespace
 
 MatrixBatch::MatrixBatch(const Layout& layout)
-    : count(layout.sizes[0]), rows(layout.sizes[1]), cols(layout.sizes[2]), batch_stride(count == 1 ? 0 : layout.strides[0]) {
+    : count(layout.sizes[0]),
+      rows(layout.sizes[1]),
+      cols(layout.sizes[2]),
+      batch_stride(count == 1 ? 0 : layout.strides[0]) {
   const auto leading_if_inner = [&](int inner) {
     const int outer = 3 - inner;
     const int64_t distance = layout.sizes[outer] == 1 ? layout.sizes[inner] : layout.strides[outer];
@@ -51,7 +54,9 @@ MatrixBatch::MatrixBatch(const Layout& layout)
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (out.numel() == 0) return;
   if (out.size(0) > 1 && a.stride(0) == 0 && b.stride(0) == 0) {
-    const auto first_of = [](const Tensor& x) { return alias(x, {x.sizes().with(0, 1), x.strides(), x.layout().offset}); };
+    const auto first_of = [](const Tensor& x) {
+      return alias(x, {x.sizes().with(0, 1), x.strides(), x.layout().offset});
+    };
     const Tensor only = allocate_like(first_of(out), out.dtype());
     matmul(only, first_of(a), first_of(b), bias);
     return copy(out, only);
@@ -59,7 +64,8 @@ void matmul(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& b
   const bool is_cpu = out.device().is_cpu(), is_dot = out.size(1) * out.size(2) == 1;
   // Calling oneDNN takes longer than a small matrix-vector product.
   const bool is_slight = is_cpu && std::min(out.size(1), out.size(2)) == 1 && out.numel() * a.size(2) <= 1 << 14;
-  if (!is_inexact(out.dtype()) || a.size(2) <= 1 || is_dot || is_slight) return submit({kPlainMatmul, {a, b, bias}, {out}});
+  if (!is_inexact(out.dtype()) || a.size(2) <= 1 || is_dot || is_slight)
+    return submit({kPlainMatmul, {a, b, bias}, {out}});
   const DType dtype = is_cpu ? cpu::library_type(out.dtype()) : out.dtype();
   const Tensor product = dtype == out.dtype() ? out : allocate_like(out, dtype);
   const bool fuses_bias = bias.defined() && dtype <= kFloat32;

@@ -13,7 +13,8 @@ using kernels::Expr;
 using kernels::cuda::Generated;
 
 Generated generate(const Layout& layout, DType dtype, DimMask reduced, Expr (*formula)(const Expr&)) {
-  const Signature signature{kCuda, {{true, dtype, layout, 16}}, {{true, dtype, {layout.sizes, contiguous_strides(layout.sizes)}, 16}}};
+  const Signature signature{
+      kCuda, {{true, dtype, layout, 16}}, {{true, dtype, {layout.sizes, contiguous_strides(layout.sizes)}, 16}}};
   Builder b("test", signature);
   b.iterate(layout.sizes, reduced);
   b.store(0, formula(b.load(0)));
@@ -28,13 +29,15 @@ void expect_compiles(const Generated& generated, size_t kernel_count) {
   EXPECT_EQ(generated.kernels.size(), kernel_count);
   for (const auto& kernel : generated.kernels) {
     for (const int architecture : {80, 90}) {
-      EXPECT_THAT(kernels::cuda::compile_to_cubin(source_of("test", kernel, 1), architecture), ::testing::StartsWith("\177ELF"));
+      EXPECT_THAT(kernels::cuda::compile_to_cubin(source_of("test", kernel, 1), architecture),
+                  ::testing::StartsWith("\177ELF"));
     }
   }
 }
 
 TEST(Nvrtc, CompilesEachKernelShape) {
-  for (const DType dtype : {kFloat16, kBFloat16, kFloat64, kComplex64}) expect_compiles(generate(dense({1001}), dtype, 0, pointwise), 1);
+  for (const DType dtype : {kFloat16, kBFloat16, kFloat64, kComplex64})
+    expect_compiles(generate(dense({1001}), dtype, 0, pointwise), 1);
   expect_compiles(generate({{512, 512}, {1, 512}}, kFloat32, 0, pointwise), 1);
   expect_compiles(generate(dense({1 << 20, 1 << 12}), kFloat32, 0, pointwise), 1);
   expect_compiles(generate(dense({4096, 768}), kBFloat16, 2, two_passes), 1);
@@ -44,11 +47,15 @@ TEST(Nvrtc, CompilesEachKernelShape) {
 }
 
 TEST(Nvrtc, TensorsOfOtherSizesShareAKernel) {
-  const auto source = [](int64_t rows) { return source_of("test", generate(dense({rows, 768}), kFloat32, 2, two_passes).kernels[0], 1); };
+  const auto source = [](int64_t rows) {
+    return source_of("test", generate(dense({rows, 768}), kFloat32, 2, two_passes).kernels[0], 1);
+  };
   EXPECT_EQ(source(20000), source(31234));
 }
 
-TEST(Nvrtc, ReportsTheCompilersMessage) { EXPECT_REFUSED(kernels::cuda::compile_to_cubin("int x = y;", 90), "nvrtc", "\"y\" is undefined"); }
+TEST(Nvrtc, ReportsTheCompilersMessage) {
+  EXPECT_REFUSED(kernels::cuda::compile_to_cubin("int x = y;", 90), "nvrtc", "\"y\" is undefined");
+}
 
 }  // namespace
 }  // namespace weft::testing

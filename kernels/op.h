@@ -17,62 +17,62 @@ constexpr Domain domain_of(DType dtype) {
 }
 
 // The functions of scalar_math.h whose arguments have one type: X(op, function, arguments, domain).
-#define WEFT_SCALAR_OPS(X)                                  \
-  X(kNeg, neg, 1, kIntegers | kReals | kComplexes)          \
-  X(kAbs, abs, 1, kIntegers | kReals)                       \
-  X(kSign, sign, 1, kIntegers | kReals)                     \
-  X(kSqrt, sqrt, 1, kReals)                                 \
-  X(kRsqrt, rsqrt, 1, kReals)                               \
-  X(kFloor, floor, 1, kReals)                               \
-  X(kCeil, ceil, 1, kReals)                                 \
-  X(kRound, round, 1, kReals)                               \
-  X(kTrunc, trunc, 1, kReals)                               \
-  X(kReal, real, 1, kComplexes)                             \
-  X(kImag, imag, 1, kComplexes)                             \
-  X(kLogicalNot, logical_not, 1, kBools)                    \
-  X(kRandomBits, random_bits, 1, kIntegers)                 \
-  X(kAdd, add, 2, kIntegers | kReals | kComplexes)          \
-  X(kSub, sub, 2, kIntegers | kReals | kComplexes)          \
-  X(kMul, mul, 2, kIntegers | kReals | kComplexes)          \
-  X(kDiv, div, 2, kReals | kComplexes)                      \
-  X(kFloorQuotient, floor_quotient, 2, kIntegers)           \
-  X(kIntegerPower, integer_power, 2, kIntegers)             \
-  X(kMaximum, maximum, 2, kIntegers | kReals)               \
-  X(kMinimum, minimum, 2, kIntegers | kReals)               \
-  X(kEq, eq, 2, kIntegers | kReals | kComplexes)            \
-  X(kNe, ne, 2, kIntegers | kReals | kComplexes)            \
-  X(kLt, lt, 2, kIntegers | kReals)                         \
-  X(kLe, le, 2, kIntegers | kReals)                         \
-  X(kLogicalAnd, logical_and, 2, kBools)                    \
-  X(kLogicalOr, logical_or, 2, kBools)                      \
-  X(kBitAnd, bit_and, 2, kIntegers)                         \
-  X(kBitOr, bit_or, 2, kIntegers)                           \
-  X(kBitXor, bit_xor, 2, kIntegers)                         \
-  X(kShiftRight, shift_right, 2, kIntegers)                 \
-  X(kMakeComplex, make_complex, 2, kReals)                  \
+#define WEFT_SCALAR_OPS(X)                         \
+  X(kNeg, neg, 1, kIntegers | kReals | kComplexes) \
+  X(kAbs, abs, 1, kIntegers | kReals)              \
+  X(kSign, sign, 1, kIntegers | kReals)            \
+  X(kSqrt, sqrt, 1, kReals)                        \
+  X(kRsqrt, rsqrt, 1, kReals)                      \
+  X(kFloor, floor, 1, kReals)                      \
+  X(kCeil, ceil, 1, kReals)                        \
+  X(kRound, round, 1, kReals)                      \
+  X(kTrunc, trunc, 1, kReals)                      \
+  X(kReal, real, 1, kComplexes)                    \
+  X(kImag, imag, 1, kComplexes)                    \
+  X(kLogicalNot, logical_not, 1, kBools)           \
+  X(kRandomBits, random_bits, 1, kIntegers)        \
+  X(kAdd, add, 2, kIntegers | kReals | kComplexes) \
+  X(kSub, sub, 2, kIntegers | kReals | kComplexes) \
+  X(kMul, mul, 2, kIntegers | kReals | kComplexes) \
+  X(kDiv, div, 2, kReals | kComplexes)             \
+  X(kFloorQuotient, floor_quotient, 2, kIntegers)  \
+  X(kIntegerPower, integer_power, 2, kIntegers)    \
+  X(kMaximum, maximum, 2, kIntegers | kReals)      \
+  X(kMinimum, minimum, 2, kIntegers | kReals)      \
+  X(kEq, eq, 2, kIntegers | kReals | kComplexes)   \
+  X(kNe, ne, 2, kIntegers | kReals | kComplexes)   \
+  X(kLt, lt, 2, kIntegers | kReals)                \
+  X(kLe, le, 2, kIntegers | kReals)                \
+  X(kLogicalAnd, logical_and, 2, kBools)           \
+  X(kLogicalOr, logical_or, 2, kBools)             \
+  X(kBitAnd, bit_and, 2, kIntegers)                \
+  X(kBitOr, bit_or, 2, kIntegers)                  \
+  X(kBitXor, bit_xor, 2, kIntegers)                \
+  X(kShiftRight, shift_right, 2, kIntegers)        \
+  X(kMakeComplex, make_complex, 2, kReals)         \
   X(kPolygamma, polygamma, 2, kReals)
 
 // Real functions from each device's math library: X(op, function, arguments, SLEEF's accuracy suffix).
-#define WEFT_LIBRARY_OPS(X)       \
-  X(kExp, exp, 1, _u10)           \
-  X(kExpm1, expm1, 1, _u10)       \
-  X(kLog, log, 1, _u10)           \
-  X(kLog1p, log1p, 1, _u10)       \
-  X(kLog2, log2, 1, _u10)         \
-  X(kSin, sin, 1, _u35)           \
-  X(kCos, cos, 1, _u35)           \
-  X(kTan, tan, 1, _u35)           \
-  X(kAsin, asin, 1, _u35)         \
-  X(kAcos, acos, 1, _u35)         \
-  X(kAtan, atan, 1, _u35)         \
-  X(kSinh, sinh, 1, _u10)         \
-  X(kCosh, cosh, 1, _u10)         \
-  X(kTanh, tanh, 1, _u35)         \
-  X(kErf, erf, 1, _u10)           \
-  X(kLgamma, lgamma, 1, _u10)     \
-  X(kPow, pow, 2, _u10)           \
-  X(kAtan2, atan2, 2, _u10)       \
-  X(kHypot, hypot, 2, _u05)       \
+#define WEFT_LIBRARY_OPS(X)   \
+  X(kExp, exp, 1, _u10)       \
+  X(kExpm1, expm1, 1, _u10)   \
+  X(kLog, log, 1, _u10)       \
+  X(kLog1p, log1p, 1, _u10)   \
+  X(kLog2, log2, 1, _u10)     \
+  X(kSin, sin, 1, _u35)       \
+  X(kCos, cos, 1, _u35)       \
+  X(kTan, tan, 1, _u35)       \
+  X(kAsin, asin, 1, _u35)     \
+  X(kAcos, acos, 1, _u35)     \
+  X(kAtan, atan, 1, _u35)     \
+  X(kSinh, sinh, 1, _u10)     \
+  X(kCosh, cosh, 1, _u10)     \
+  X(kTanh, tanh, 1, _u35)     \
+  X(kErf, erf, 1, _u10)       \
+  X(kLgamma, lgamma, 1, _u10) \
+  X(kPow, pow, 2, _u10)       \
+  X(kAtan2, atan2, 2, _u10)   \
+  X(kHypot, hypot, 2, _u05)   \
   X(kFmod, fmod, 2, )
 
 // What a node of a Program does.
@@ -91,11 +91,10 @@ enum class Op : uint8_t {
   kWhere,
   kRequire,
 #define WEFT_ENUMERATE(op, ...) op,
-  WEFT_SCALAR_OPS(WEFT_ENUMERATE)
-  WEFT_LIBRARY_OPS(WEFT_ENUMERATE)
+  WEFT_SCALAR_OPS(WEFT_ENUMERATE) WEFT_LIBRARY_OPS(WEFT_ENUMERATE)
 #undef WEFT_ENUMERATE
 
-  kSum,
+      kSum,
   kProd,
   kMax,
   kMin,
@@ -122,8 +121,10 @@ struct OpInfo {
 // For the ops of the two tables above.
 constexpr OpInfo info(Op op) {
   switch (op) {
-#define WEFT_DESCRIBE_SCALAR(op, function, arguments, domain) case Op::op: return {#function, domain};
-#define WEFT_DESCRIBE_LIBRARY(op, function, ...) case Op::op: return {#function, kReals};
+#define WEFT_DESCRIBE_SCALAR(op, function, arguments, domain) \
+  case Op::op: return {#function, domain};
+#define WEFT_DESCRIBE_LIBRARY(op, function, ...) \
+  case Op::op: return {#function, kReals};
     WEFT_SCALAR_OPS(WEFT_DESCRIBE_SCALAR)
     WEFT_LIBRARY_OPS(WEFT_DESCRIBE_LIBRARY)
 #undef WEFT_DESCRIBE_SCALAR

@@ -7,7 +7,9 @@
 namespace weft::kernels {
 
 // 64 bits for each element.
-inline Expr draw_bits(Builder& b) { return random_bits(b.scalar(0, kInt64) + b.flat_index(all_dims(b.sizes().size()))); }
+inline Expr draw_bits(Builder& b) {
+  return random_bits(b.scalar(0, kInt64) + b.flat_index(all_dims(b.sizes().size())));
+}
 
 // Uniform in [0, 1), with no more bits than `dtype` holds, so that it never rounds up to 1.
 inline Expr draw_uniform(Builder& b, DType dtype) {

@@ -118,8 +118,8 @@ T integer_power(T base, T exponent) {
 // polygamma of an order n >= 0 at x > 0: the recurrence carries x up to where the asymptotic series is as exact as T.
 template <class T>
 double positive_polygamma(int n, double x) {
-  constexpr double kBernoulliOverFactorial[] = {1. / 12,       -1. / 720,           1. / 30240,      -1. / 1209600,
-                                                1. / 47900160, -691. / 1307674368000, 1. / 74724249600};
+  constexpr double kBernoulliOverFactorial[] = {
+      1. / 12, -1. / 720, 1. / 30240, -1. / 1209600, 1. / 47900160, -691. / 1307674368000, 1. / 74724249600};
   const double order = n;
   double sum = 0;
   for (; x < (sizeof(T) == sizeof(float) ? 4 : 12) + 2 * order; x += 1) sum += n == 0 ? 1 / x : pow(x, -order - 1);

@@ -27,23 +27,24 @@ std::unique_ptr<Executable> scan_on_cpu(const ScanShape& s) {
   return executable_from([s](const Launch& launch) {
     constexpr int64_t kWidth = 256;
     const int64_t strips = ceil_div(s.inner, kWidth);
-    cpu::parallel_for(s.outer * strips, s.length * std::min<int64_t>(s.inner, kWidth), [&](int64_t first, int64_t last) {
-      for (int64_t task = first; task < last; ++task) {
-        const int64_t column = task % strips * kWidth, width = std::min<int64_t>(kWidth, s.inner - column);
-        const int64_t start = task / strips * s.length * s.inner + column;
-        const T* in = launch.operand<T>(0) + start;
-        T* out = launch.operand<T>(2) + start;
-        if (s.inner == 1) {
-          Wide sum{};
-          for (int64_t i = 0; i < s.length; ++i) out[i] = math::cast<T>(sum = sum + math::cast<Wide>(in[i]));
-          continue;
-        }
-        std::array<Wide, kWidth> sums{};
-        for (int64_t i = 0; i < s.length; ++i, in += s.inner, out += s.inner) {
-          for (int64_t j = 0; j < width; ++j) out[j] = math::cast<T>(sums[j] = sums[j] + math::cast<Wide>(in[j]));
-        }
-      }
-    });
+    cpu::parallel_for(
+        s.outer * strips, s.length * std::min<int64_t>(s.inner, kWidth), [&](int64_t first, int64_t last) {
+          for (int64_t task = first; task < last; ++task) {
+            const int64_t column = task % strips * kWidth, width = std::min<int64_t>(kWidth, s.inner - column);
+            const int64_t start = task / strips * s.length * s.inner + column;
+            const T* in = launch.operand<T>(0) + start;
+            T* out = launch.operand<T>(2) + start;
+            if (s.inner == 1) {
+              Wide sum{};
+              for (int64_t i = 0; i < s.length; ++i) out[i] = math::cast<T>(sum = sum + math::cast<Wide>(in[i]));
+              continue;
+            }
+            std::array<Wide, kWidth> sums{};
+            for (int64_t i = 0; i < s.length; ++i, in += s.inner, out += s.inner) {
+              for (int64_t j = 0; j < width; ++j) out[j] = math::cast<T>(sums[j] = sums[j] + math::cast<Wide>(in[j]));
+            }
+          }
+        });
   });
 }
 
@@ -66,7 +67,10 @@ constexpr PerDevice kScan(
       const bool by_warp = scans_by_warp(signature.inputs[0].sizes());
       const std::string_view sum = cuda::type_name(static_cast<DType>(signature.attributes[1]));
       const int64_t threads = shape.outer * shape.chunks * (by_warp ? kWarp : shape.inner);
-      return cuda::prepare_kernel(signature, {embedded::kScan, concat(by_warp ? "scan_rows<" : "scan_columns<", sum, '>'), "ScanShape", ceil_div(threads, 128), 128}, shape);
+      return cuda::prepare_kernel(signature,
+                                  {embedded::kScan, concat(by_warp ? "scan_rows<" : "scan_columns<", sum, '>'),
+                                   "ScanShape", ceil_div(threads, 128), 128},
+                                  shape);
     });
 
 // Short enough to give a GPU work for all its threads, and to keep rounding errors small.

@@ -76,7 +76,8 @@ int transposed_axis(const Program& program, const Space& flat) {
   const Axes& axes = flat.swept;
   for (int axis = 1; axis < std::ssize(axes); ++axis) {
     for (const Node& node : program.nodes) {
-      const bool crosses = node.op == Op::kLoad && axes[axis].strides[node.access] == 1 && axes[0].strides[node.access] > 1;
+      const bool crosses =
+          node.op == Op::kLoad && axes[axis].strides[node.access] == 1 && axes[0].strides[node.access] > 1;
       if (crosses && std::min(axes[0].size, axes[axis].size) >= kWorthTiling) return axis;
     }
   }

@@ -7,7 +7,8 @@
 namespace weft::kernels {
 
 SortOrder sort_order(DType dtype, bool descending) {
-  SortOrder order{.sign_bit = dtype <= kUInt8 ? 0 : 1ULL << (8 * itemsize(dtype) - 1), .reversal = descending ? ~0ULL : 0};
+  SortOrder order{.sign_bit = dtype <= kUInt8 ? 0 : 1ULL << (8 * itemsize(dtype) - 1),
+                  .reversal = descending ? ~0ULL : 0};
   std::array<unsigned long long, 2> infinity{};
   if (is_floating(dtype)) Scalar(kInfinity).write(dtype, infinity.data());
   order.infinity_bits = infinity[0];

@@ -24,7 +24,8 @@ TEST_P(Sort, IsStableAtLengthsAroundEverySwitchOfMethod) {
       EXPECT_TRUE(equal(values, gather(x, 1, indices))) << dtype << length;
       for (const int64_t k : {int64_t{1}, std::min<int64_t>(length, 9), length / 4}) {
         const auto [top, places] = topk(x, k, 1, descending);
-        EXPECT_TRUE(equal(places, indices.narrow(1, 0, k)) && equal(top, values.narrow(1, 0, k))) << dtype << length << " k " << k;
+        EXPECT_TRUE(equal(places, indices.narrow(1, 0, k)) && equal(top, values.narrow(1, 0, k)))
+            << dtype << length << " k " << k;
       }
     }
   }

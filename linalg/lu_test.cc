@@ -9,11 +9,13 @@ WEFT_DEVICE_SUITE(Lu);
 
 Eigen::MatrixXcd to_eigen(const Tensor& matrix) {
   const Array values(matrix);
-  return Eigen::MatrixXcd::NullaryExpr(matrix.size(0), matrix.size(1), [&](int64_t i, int64_t j) { return values[{i, j}]; });
+  return Eigen::MatrixXcd::NullaryExpr(matrix.size(0), matrix.size(1),
+                                       [&](int64_t i, int64_t j) { return values[{i, j}]; });
 }
 
 double rebuilding_error(const Tensor& a, const Tensor& lu, const Tensor& pivots) {
-  const Eigen::MatrixXcd packed = to_eigen(lu), lower = packed.triangularView<Eigen::UnitLower>(), upper = packed.triangularView<Eigen::Upper>();
+  const Eigen::MatrixXcd packed = to_eigen(lu), lower = packed.triangularView<Eigen::UnitLower>(),
+                         upper = packed.triangularView<Eigen::Upper>();
   Eigen::MatrixXcd product = lower.lazyProduct(upper);
   const std::vector<int64_t> swaps = pivots.to_vector<int64_t>();
   for (int64_t row = a.size(0) - 1; row >= 0; --row) product.row(row).swap(product.row(swaps[row] - 1));
@@ -21,8 +23,12 @@ double rebuilding_error(const Tensor& a, const Tensor& lu, const Tensor& pivots)
 }
 
 TEST_P(Lu, RebuildsItsInput) {
-  for (const auto& [n, dtype, tolerance] : {std::tuple{3, kFloat32, 1e-4}, {5, kFloat64, 1e-9}, {64, kFloat32, 1e-3}, {1, kFloat64, 1e-9},
-                                            {17, kComplex64, 1e-4}, {33, kComplex128, 1e-9}}) {
+  for (const auto& [n, dtype, tolerance] : {std::tuple{3, kFloat32, 1e-4},
+                                            {5, kFloat64, 1e-9},
+                                            {64, kFloat32, 1e-3},
+                                            {1, kFloat64, 1e-9},
+                                            {17, kComplex64, 1e-4},
+                                            {33, kComplex128, 1e-9}}) {
     const Tensor a = randn({n, n}, on(dtype)), before = a.clone();
     const auto [lu, pivots] = linalg::lu_factor(a);
     EXPECT_LT(rebuilding_error(a, lu, pivots), tolerance) << n << dtype;
@@ -38,7 +44,9 @@ TEST_P(Lu, AgreesWithEigenOnTheExpectedBackEnd) {
   EXPECT_LT((to_eigen(linalg::lu_factor(a).lu).real() - expected).cwiseAbs().maxCoeff(), 1e-12);
 }
 
-TEST_P(Lu, GivesLapacksPivots) { EXPECT_THAT(linalg::lu_factor(tensor({{0, 2, 0}, {0, 0, 3}, {1, 0, 0}}, on(kFloat64))).pivots, Holds({3, 3, 3})); }
+TEST_P(Lu, GivesLapacksPivots) {
+  EXPECT_THAT(linalg::lu_factor(tensor({{0, 2, 0}, {0, 0, 3}, {1, 0, 0}}, on(kFloat64))).pivots, Holds({3, 3, 3}));
+}
 
 TEST_P(Lu, TakesBatchesAndNamesASingularMatrix) {
   const Tensor a = randn({2, 3, 4, 4}, on(kFloat64));

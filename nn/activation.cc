@@ -15,7 +15,9 @@ constexpr double kTanhScale = sqrt2 * inv_sqrtpi, kTanhCubic = 0.044715;
 
 constexpr auto kNormalCdf = [](const auto& x) { return 0.5 + 0.5 * erf(x * (1 / sqrt2)); };
 // (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its precision in the negative tail.
-constexpr auto kTanhCdf = [](const auto& x) { return sigmoid(x * (2 * kTanhScale + 2 * kTanhScale * kTanhCubic * square(x))); };
+constexpr auto kTanhCdf = [](const auto& x) {
+  return sigmoid(x * (2 * kTanhScale + 2 * kTanhScale * kTanhCubic * square(x)));
+};
 
 // clang-format off
 constinit const PointwiseOp kRelu("relu", kRealTyping, [](Expr x) { return maximum(x, 0); },

@@ -29,7 +29,8 @@ constexpr Formula kRows(kOp, [](Builder& b) {
   const Expr label = require(target, is_valid, classes, "target {} is out of range for {} classes");
   const Expr position = where(is_ignored(b, target), -1, label);
   const Shape& strides = b.input(0).strides();
-  const Expr chosen = b.gather(0, strides.with(kClassDim, 0), position, strides[kClassDim]), log_sum = log(sum_exp(logit));
+  const Expr chosen = b.gather(0, strides.with(kClassDim, 0), position, strides[kClassDim]),
+             log_sum = log(sum_exp(logit));
   b.store_kept(0, where(position < 0, 0, log_sum - (chosen - exp_shift(logit))));
   b.store_kept(1, exp_shift(logit));
   b.store_kept(2, log_sum);
@@ -50,11 +51,13 @@ constexpr Formula kBackward("cross_entropy_backward", [](Builder& b) {
   const Expr grad = b.input(4).sizes().empty() ? b.load(4) : b.load_kept(4);
   const Expr scale = b.input(5).defined ? grad / b.load(5) : grad, probability = exp(logit - shift - log_sum);
   const Expr label = b.index(kClassDim);
-  b.store(0, where(is_ignored(b, target), 0, where(label == cast(target, label.dtype()), probability - 1, probability) * scale));
+  b.store(0, where(is_ignored(b, target), 0,
+                   where(label == cast(target, label.dtype()), probability - 1, probability) * scale));
 });
 
 Tensor composed_gradient(const Tensor& logits, const Tensor& target, const Tensor& scale, int64_t ignore_index) {
-  const Tensor labels = arange(logits.size(kClassDim), {kInt64, logits.device()}).view(Shape::filled(logits.dim(), 1).with(kClassDim, -1));
+  const Tensor labels = arange(logits.size(kClassDim), {kInt64, logits.device()})
+                            .view(Shape::filled(logits.dim(), 1).with(kClassDim, -1));
   const Tensor wanted = target.unsqueeze(kClassDim), probabilities = softmax(logits, kClassDim);
   const Tensor slope = probabilities - (labels == wanted).to(probabilities.dtype());
   return where(wanted == ignore_index, 0, slope * (scale.dim() == 0 ? scale : scale.unsqueeze(kClassDim)));
@@ -65,27 +68,33 @@ Tensor composed_gradient(const Tensor& logits, const Tensor& target, const Tenso
 Tensor cross_entropy(const Tensor& logits, const Tensor& target, CrossEntropyOptions options) {
   check_floating(kOp, logits);
   check_index(kOp, logits, target);
-  if (logits.dim() == 1 && target.dim() == 0) return cross_entropy(logits.unsqueeze(0), target.unsqueeze(0), options).view({});
+  if (logits.dim() == 1 && target.dim() == 0)
+    return cross_entropy(logits.unsqueeze(0), target.unsqueeze(0), options).view({});
   if (logits.dim() < 2 || target.sizes() != reduced_sizes(logits.sizes(), 1 << kClassDim, false)) {
     fail(kOp, "logits of shape ", logits.sizes(), " do not fit a target of shape ", target.sizes());
   }
   const DType wide = kernels::compute_type(logits.dtype()), dtype = Autocast::dtype() ? wide : logits.dtype();
   const auto make = [&](const Shape& sizes, DType type) { return allocate(kOp, sizes, type, logits.device()); };
   const bool reduces = options.reduction != Reduce::kNone;
-  const Tensor rows = make(target.sizes(), reduces ? wide : dtype), shift = make(target.sizes(), wide), log_sum = make(target.sizes(), wide);
+  const Tensor rows = make(target.sizes(), reduces ? wide : dtype), shift = make(target.sizes(), wide),
+               log_sum = make(target.sizes(), wide);
   submit({kRows, {logits, target}, {rows, shift, log_sum}, {}, {options.ignore_index}});
   Tensor loss = reduces ? make({}, dtype) : rows;
   const Tensor count = options.reduction == Reduce::kMean ? make({}, wide) : Tensor();
   if (reduces) submit({kTotal, {rows, target}, {loss, count}, {}, {options.ignore_index}});
   if (!autograd::tracks({logits})) return loss;
 
-  autograd::record(kOp, {loss}, {logits}, [shift, log_sum, count, ignored = options.ignore_index, saved = std::array{Saved(logits), Saved(target)}](const Tensor& grad) {
-    const Tensor logits = *saved[0], target = *saved[1];
-    if (is_grad_enabled()) return composed_gradient(logits.to(shift.dtype()), target, count.defined() ? grad / clamp(count, 1) : grad, ignored);
-    Tensor result = allocate_like(logits, logits.dtype());
-    submit({kBackward, {logits, target, shift, log_sum, grad, count}, {result}, {}, {ignored}});
-    return result;
-  });
+  autograd::record(kOp, {loss}, {logits},
+                   [shift, log_sum, count, ignored = options.ignore_index,
+                    saved = std::array{Saved(logits), Saved(target)}](const Tensor& grad) {
+                     const Tensor logits = *saved[0], target = *saved[1];
+                     if (is_grad_enabled())
+                       return composed_gradient(logits.to(shift.dtype()), target,
+                                                count.defined() ? grad / clamp(count, 1) : grad, ignored);
+                     Tensor result = allocate_like(logits, logits.dtype());
+                     submit({kBackward, {logits, target, shift, log_sum, grad, count}, {result}, {}, {ignored}});
+                     return result;
+                   });
   return loss;
 }
 

@@ -8,21 +8,26 @@ namespace {
 WEFT_DEVICE_SUITE(Large);
 
 // Forward and backward in each fast dtype, against float64 on the CPU.
-void expect_matches_float64(Device device, const std::function<Tensor(const Tensors&)>& op, const std::vector<Shape>& shapes, bool is_channels_last = false) {
+void expect_matches_float64(Device device, const std::function<Tensor(const Tensors&)>& op,
+                            const std::vector<Shape>& shapes, bool is_channels_last = false) {
   const auto results = [&](Device on, DType dtype) {
     manual_seed(1);
     const auto values = [&](const Shape& sizes) { return randn(sizes).to(kBFloat16).to(on, dtype); };
     Tensors inputs;
-    for (const Shape& sizes : shapes) inputs.push_back((is_channels_last && sizes.size() == 4 ? channels_last(values(sizes)) : values(sizes)).requires_grad_());
+    for (const Shape& sizes : shapes)
+      inputs.push_back(
+          (is_channels_last && sizes.size() == 4 ? channels_last(values(sizes)) : values(sizes)).requires_grad_());
     const Tensor out = op(inputs);
     Tensors all = grad({out}, inputs, {values(out.sizes())});
     all.push_back(out);
     return all;
   };
   const Tensors expected = results(kCpu, kFloat64);
-  for (const auto& [dtype, tolerance] : {std::pair{kFloat64, 1e-12}, {kFloat32, 1e-5}, {kBFloat16, 1e-2}, {kFloat16, 2e-3}}) {
+  for (const auto& [dtype, tolerance] :
+       {std::pair{kFloat64, 1e-12}, {kFloat32, 1e-5}, {kBFloat16, 1e-2}, {kFloat16, 2e-3}}) {
     const Tensors actual = results(device, dtype);
-    for (size_t i = 0; i < actual.size(); ++i) EXPECT_THAT(actual[i], IsNear(expected[i], tolerance)) << dtype << ", result " << i;
+    for (size_t i = 0; i < actual.size(); ++i)
+      EXPECT_THAT(actual[i], IsNear(expected[i], tolerance)) << dtype << ", result " << i;
   }
 }
 
@@ -44,19 +49,24 @@ TEST_P(Large, BatchNorm) {
 
 TEST_P(Large, LayerNorm) {
   const auto norm = [](const Tensors& x) { return nn::layer_norm(x[0], x[1].sizes(), x[1], x[2]); };
-  for (const auto& [rows, width] : {std::pair{300, 768}, {3000, 40}, {3, 40001}}) expect_matches_float64(device(), norm, {{rows, width}, {width}, {width}});
+  for (const auto& [rows, width] : {std::pair{300, 768}, {3000, 40}, {3, 40001}})
+    expect_matches_float64(device(), norm, {{rows, width}, {width}, {width}});
 }
 
 TEST_P(Large, CrossEntropy) {
   const auto loss = [](const Tensors& x) {
-    return nn::cross_entropy(x[0], arange(x[0].size(0), {.device = x[0].device()}) * 37 % x[0].size(1), {.reduction = nn::Reduce::kNone});
+    return nn::cross_entropy(x[0], arange(x[0].size(0), {.device = x[0].device()}) * 37 % x[0].size(1),
+                             {.reduction = nn::Reduce::kNone});
   };
   for (const Shape& sizes : {Shape{500, 10}, Shape{4, 50304}}) expect_matches_float64(device(), loss, {sizes});
 }
 
 TEST_P(Large, Pooling) {
-  expect_matches_float64(device(), [](const Tensors& x) { return nn::max_pool2d(x[0], 3, {.stride = 2, .padding = 1}); }, {{4, 32, 23, 23}}, true);
-  expect_matches_float64(device(), [](const Tensors& x) { return nn::max_pool2d(x[0], 17, {.stride = 3}); }, {{2, 3, 23, 23}});
+  expect_matches_float64(
+      device(), [](const Tensors& x) { return nn::max_pool2d(x[0], 3, {.stride = 2, .padding = 1}); },
+      {{4, 32, 23, 23}}, true);
+  expect_matches_float64(device(), [](const Tensors& x) { return nn::max_pool2d(x[0], 17, {.stride = 3}); },
+                         {{2, 3, 23, 23}});
   expect_matches_float64(device(), [](const Tensors& x) { return nn::avg_pool2d(x[0], 7); }, {{4, 48, 14, 14}}, true);
 }
 

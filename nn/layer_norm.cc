@@ -49,7 +49,8 @@ constexpr Formula kParameterGradients("layer_norm_backward", [](Builder& b) {
 
 }  // namespace
 
-Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight, const Tensor& bias, double eps) {
+Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight, const Tensor& bias,
+                  double eps) {
   check_floating(kOp, x);
   check_eps(kOp, eps);
   const int leading = x.dim() - normalized_shape.size();
@@ -61,32 +62,37 @@ Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& 
 
   const DimMask rows = all_dims(leading), within = all_dims(x.dim()) & ~rows;
   const bool tracked = autograd::tracks({x, weight, bias});
-  const auto statistic = [&] { return allocate_if(tracked, reduced_sizes(x.sizes(), within, true), kernels::compute_type(x.dtype()), x.device()); };
+  const auto statistic = [&] {
+    return allocate_if(tracked, reduced_sizes(x.sizes(), within, true), kernels::compute_type(x.dtype()), x.device());
+  };
   const Tensor mean = statistic(), inverse_deviation = statistic();
   Tensor y = allocate(kOp, x.sizes(), x.dtype(), x.device());
   submit({kForward, {x, weight, bias}, {y, mean, inverse_deviation}, {within}, {eps}});
   if (!tracked) return y;
 
   const std::array dtypes = {weight.defined() ? weight.dtype() : x.dtype(), bias.defined() ? bias.dtype() : x.dtype()};
-  autograd::record(kOp, {y}, {x, weight, bias}, [=, saved_x = Saved(x), saved_weight = Saved(weight)](autograd::Backward& backward) {
-    const Tensor x = *saved_x, weight = *saved_weight, &grad = backward.grad();
-    if (is_grad_enabled()) {
-      Shape dims = normalized_shape;
-      std::iota(dims.begin(), dims.end(), leading);
-      const ComposedNorm norm(x, dims, eps);
-      backward.give(0, norm.input_gradient(weight.defined() ? grad * weight : grad));
-      backward.give(1, grad * norm.normalized);
-      backward.give(2, grad);
-      return;
-    }
-    const std::array<TensorRef, 5> inputs = {x, weight, grad, mean, inverse_deviation};
-    std::array grads = {allocate_if(backward.needs(0), x.sizes(), x.dtype(), x.device()),
-                        allocate_if(backward.needs(1), normalized_shape, dtypes[0], x.device()),
-                        allocate_if(backward.needs(2), normalized_shape, dtypes[1], x.device())};
-    if (backward.needs(0)) submit({kInputGradient, inputs, {grads[0]}, {within}});
-    if (backward.needs(1) || backward.needs(2)) submit({kParameterGradients, inputs, {grads[1], grads[2]}, {rows}});
-    for (size_t input = 0; input < grads.size(); ++input) backward.give(input, std::move(grads[input]));
-  });
+  autograd::record(kOp, {y}, {x, weight, bias},
+                   [=, saved_x = Saved(x), saved_weight = Saved(weight)](autograd::Backward& backward) {
+                     const Tensor x = *saved_x, weight = *saved_weight, &grad = backward.grad();
+                     if (is_grad_enabled()) {
+                       Shape dims = normalized_shape;
+                       std::iota(dims.begin(), dims.end(), leading);
+                       const ComposedNorm norm(x, dims, eps);
+                       backward.give(0, norm.input_gradient(weight.defined() ? grad * weight : grad));
+                       backward.give(1, grad * norm.normalized);
+                       backward.give(2, grad);
+                       return;
+                     }
+                     const std::array<TensorRef, 5> inputs = {x, weight, grad, mean, inverse_deviation};
+                     std::array grads = {allocate_if(backward.needs(0), x.sizes(), x.dtype(), x.device()),
+                                         allocate_if(backward.needs(1), normalized_shape, dtypes[0], x.device()),
+                                         allocate_if(backward.needs(2), normalized_shape, dtypes[1], x.device())};
+                     if (backward.needs(0)) submit({kInputGradient, inputs, {grads[0]}, {within}});
+                     if (backward.needs(1) || backward.needs(2))
+                       submit({kParameterGradients, inputs, {grads[1], grads[2]}, {rows}});
+                     for (size_t input = 0; input < grads.size(); ++input)
+                       backward.give(input, std::move(grads[input]));
+                   });
   return y;
 }
 

@@ -29,19 +29,23 @@ void Affine::list(Members& members) {
   members.parameter("bias", bias);
 }
 
-Linear::Linear(int64_t in_features, int64_t out_features, LinearOptions options) { initialize("Linear", *this, {out_features, in_features}, options.bias); }
+Linear::Linear(int64_t in_features, int64_t out_features, LinearOptions options) {
+  initialize("Linear", *this, {out_features, in_features}, options.bias);
+}
 
 Tensor Linear::forward(const Tensor& x) { return linear(x, weight, bias); }
 
 Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, Pair kernel_size, Conv2dOptions options)
     : options_{options.stride, options.padding, options.dilation, options.groups} {
   if (options.groups < 1 || in_channels % options.groups != 0 || out_channels % options.groups != 0) {
-    fail("Conv2d", in_channels, " input and ", out_channels, " output channels do not divide into ", options.groups, " groups");
+    fail("Conv2d", in_channels, " input and ", out_channels, " output channels do not divide into ", options.groups,
+         " groups");
   }
   initialize("Conv2d", *this, {out_channels, in_channels / options.groups, kernel_size.h, kernel_size.w}, options.bias);
 }
 
-BatchNorm::BatchNorm(int spatial_dims, int64_t channels, BatchNormLayerOptions options) : spatial_dims_(spatial_dims), options_(options) {
+BatchNorm::BatchNorm(int spatial_dims, int64_t channels, BatchNormLayerOptions options)
+    : spatial_dims_(spatial_dims), options_(options) {
   if (options.affine) {
     weight = ones({channels}, kTrained);
     bias = zeros({channels}, kTrained);
@@ -58,7 +62,8 @@ Tensor BatchNorm::forward(const Tensor& x) {
   if (x.dim() != 2 + spatial_dims_ && (spatial_dims_ != 1 || x.dim() != 2)) {
     fail("batch_norm", "BatchNorm", spatial_dims_, "d does not take shape ", x.sizes());
   }
-  Tensor y = batch_norm(x, running_mean, running_var, weight, bias, {is_training() || !running_mean.defined(), options_.momentum, options_.eps});
+  Tensor y = batch_norm(x, running_mean, running_var, weight, bias,
+                        {is_training() || !running_mean.defined(), options_.momentum, options_.eps});
   if (is_training() && num_batches_tracked.defined()) num_batches_tracked += 1;
   return y;
 }
@@ -70,7 +75,8 @@ void BatchNorm::list(Members& members) {
   members.buffer("num_batches_tracked", num_batches_tracked);
 }
 
-LayerNorm::LayerNorm(const Shape& normalized_shape, LayerNormOptions options) : normalized_shape_(normalized_shape), eps_(options.eps) {
+LayerNorm::LayerNorm(const Shape& normalized_shape, LayerNormOptions options)
+    : normalized_shape_(normalized_shape), eps_(options.eps) {
   if (options.elementwise_affine) weight = ones(normalized_shape, kTrained);
   if (options.elementwise_affine && options.bias) bias = zeros(normalized_shape, kTrained);
 }

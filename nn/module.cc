@@ -96,7 +96,8 @@ Tensor Sequential::forward(const Tensor& x) {
 }
 
 void Sequential::list(Members& members) {
-  for (size_t position = 0; position < size(); ++position) members.module(std::to_string(position), *layers_[position].layer);
+  for (size_t position = 0; position < size(); ++position)
+    members.module(std::to_string(position), *layers_[position].layer);
 }
 
 }  // namespace weft::nn

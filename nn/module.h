@@ -91,7 +91,9 @@ class Sequential final : public Layer {
 
   template <std::derived_from<Layer> L>
   void append(L layer) {
-    constexpr auto kCopy = [](const Layer& original) -> std::unique_ptr<Layer> { return std::make_unique<L>(static_cast<const L&>(original)); };
+    constexpr auto kCopy = [](const Layer& original) -> std::unique_ptr<Layer> {
+      return std::make_unique<L>(static_cast<const L&>(original));
+    };
     layers_.push_back({std::make_unique<L>(std::move(layer)), kCopy});
   }
 

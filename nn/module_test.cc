@@ -26,8 +26,10 @@ std::vector<std::string> names_of(const nn::NamedTensors& tensors) {
 
 TEST(Module, NamesItsTensorsAsPyTorchDoes) {
   nn::Sequential model(nn::ReLU{}, Tied{});
-  EXPECT_THAT(names_of(model.named_parameters()), ElementsAre("1.first.weight", "1.norm.weight", "1.norm.bias", "1.second.bias"));
-  EXPECT_THAT(names_of(model.named_buffers()), ElementsAre("1.norm.running_mean", "1.norm.running_var", "1.norm.num_batches_tracked"));
+  EXPECT_THAT(names_of(model.named_parameters()),
+              ElementsAre("1.first.weight", "1.norm.weight", "1.norm.bias", "1.second.bias"));
+  EXPECT_THAT(names_of(model.named_buffers()),
+              ElementsAre("1.norm.running_mean", "1.norm.running_var", "1.norm.num_batches_tracked"));
 }
 
 TEST(Module, ACopySharesTensorsButNotModes) {
@@ -76,7 +78,8 @@ TEST_P(Modules, BatchNormTracksStatisticsOnlyInTraining) {
 }
 
 TEST_P(Modules, AutocastUsesHalfProductsAndKeepsFloatGradients) {
-  nn::Sequential model(nn::Conv2d(3, 8, 3), nn::BatchNorm2d(8), nn::GELU(), nn::AvgPool2d(2), nn::Flatten(), nn::LayerNorm(32), nn::Linear(32, 5));
+  nn::Sequential model(nn::Conv2d(3, 8, 3), nn::BatchNorm2d(8), nn::GELU(), nn::AvgPool2d(2), nn::Flatten(),
+                       nn::LayerNorm(32), nn::Linear(32, 5));
   model.to(device());
   const Tensor x = randn({4, 3, 6, 6}, on()), labels = tensor({0, 1, 2, 3}, on(kInt64)), weight = model.parameters()[0];
   const Tensor exact = grad({nn::cross_entropy(model(x), labels)}, {weight})[0];
@@ -91,13 +94,15 @@ TEST_P(Modules, AutocastUsesHalfProductsAndKeepsFloatGradients) {
 
 TEST_P(Modules, ConvolutionsGiveChannelsLastAndLaterOpsKeepIt) {
   const Tensor y = nn::conv2d(ones({2, 3, 6, 6}, on()), ones({4, 3, 3, 3}, on()));
-  const Tensor z = nn::max_pool2d(nn::relu(nn::batch_norm(y, {}, {}, {}, {}, {.training = true}) + ones({4, 1, 1}, on())), 2);
+  const Tensor z =
+      nn::max_pool2d(nn::relu(nn::batch_norm(y, {}, {}, {}, {}, {.training = true}) + ones({4, 1, 1}, on())), 2);
   EXPECT_EQ(z.strides(), Shape({16, 1, 8, 4}));
   EXPECT_REFUSED(z.view({2, -1}), "view", "reshape");
 }
 
 TEST_P(Modules, EmptyBatchesGoThrough) {
-  nn::Sequential model(nn::Conv2d(1, 2, 3), nn::BatchNorm2d(2), nn::MaxPool2d(2), nn::Flatten(), nn::LayerNorm(2), nn::Linear(2, 3));
+  nn::Sequential model(nn::Conv2d(1, 2, 3), nn::BatchNorm2d(2), nn::MaxPool2d(2), nn::Flatten(), nn::LayerNorm(2),
+                       nn::Linear(2, 3));
   model.to(device());
   model(zeros({0, 1, 4, 4}, on())).sum().backward();
   for (const Tensor& parameter : model.parameters()) EXPECT_THAT(parameter.grad(), IsNear(zeros_like(parameter)));
@@ -105,7 +110,8 @@ TEST_P(Modules, EmptyBatchesGoThrough) {
 
 TEST_P(Modules, WrongArgumentsAreNamed) {
   const Tensor x = ones({1, 2, 4, 4}, on());
-  EXPECT_REFUSED(nn::conv2d(x, ones({1, 3, 3, 3}, on())), "conv2d", "(1, 2, 4, 4) does not fit a weight of shape (1, 3, 3, 3)");
+  EXPECT_REFUSED(nn::conv2d(x, ones({1, 3, 3, 3}, on())), "conv2d",
+                 "(1, 2, 4, 4) does not fit a weight of shape (1, 3, 3, 3)");
   EXPECT_REFUSED(nn::conv2d(x, ones({1, 2, 5, 5}, on())), "conv2d", "does not fit within");
   EXPECT_REFUSED(nn::conv2d(x, ones({1, 2, 3, 3}, on(kFloat64))), "conv2d", "float32 and float64");
   EXPECT_REFUSED(nn::conv2d(x, ones({1, 2, 3, 3}, on()), {}, {.stride = 0}), "conv2d", "stride (0, 0)");
@@ -115,7 +121,8 @@ TEST_P(Modules, WrongArgumentsAreNamed) {
   EXPECT_REFUSED(nn::layer_norm(x, {3}), "layer_norm", "(3)");
   EXPECT_REFUSED(nn::mse_loss(ones({4, 1}, on()), ones({4}, on())), "mse_loss", "(4, 1)");
   EXPECT_REFUSED(nn::cross_entropy(x[0][0], zeros({3}, on(kInt64))), "cross_entropy", "(3)");
-  EXPECT_REFUSED(nn::cross_entropy(x[0][0], full({4}, -1, on(kInt64))).item(), "cross_entropy", "target -1 is out of range");
+  EXPECT_REFUSED(nn::cross_entropy(x[0][0], full({4}, -1, on(kInt64))).item(), "cross_entropy",
+                 "target -1 is out of range");
   EXPECT_REFUSED(nn::dropout(x, 1.5), "dropout", "1.5");
 }
 

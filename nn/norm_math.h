@@ -32,7 +32,8 @@ struct ComposedNorm {
   }
 
   Tensor input_gradient(const Tensor& grad) const {
-    return gradient_through_statistics(grad, normalized, inverse_deviation, [&](const Tensor& t) { return t.mean(dims, true); });
+    return gradient_through_statistics(grad, normalized, inverse_deviation,
+                                       [&](const Tensor& t) { return t.mean(dims, true); });
   }
 
   Dims dims;
@@ -43,7 +44,9 @@ struct ComposedNorm {
 inline void check_parameter(const char* op, const Tensor& x, const Tensor& parameter, const Shape& sizes) {
   if (!parameter.defined()) return;
   (parameter.dtype() == kernels::compute_type(x.dtype()) ? check_same_device : check_same_kind)(op, x, parameter);
-  if (parameter.sizes() != sizes) fail(op, "an input of shape ", x.sizes(), " needs parameters of shape ", sizes, ", but one has ", parameter.sizes());
+  if (parameter.sizes() != sizes)
+    fail(op, "an input of shape ", x.sizes(), " needs parameters of shape ", sizes, ", but one has ",
+         parameter.sizes());
 }
 
 inline void check_eps(const char* op, double eps) {

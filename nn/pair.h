@@ -13,7 +13,9 @@ struct Pair {
   // Whether both are from `least` up to 2^20.
   constexpr bool is_at_least(int64_t least) const { return h >= least && w >= least && h <= 1 << 20 && w <= 1 << 20; }
 
-  friend std::ostream& operator<<(std::ostream& out, Pair pair) { return out << '(' << pair.h << ", " << pair.w << ')'; }
+  friend std::ostream& operator<<(std::ostream& out, Pair pair) {
+    return out << '(' << pair.h << ", " << pair.w << ')';
+  }
 
   int64_t h, w;
 };

@@ -18,7 +18,8 @@ constexpr kernels::Formula kChoicesToIndices("max_pool2d", [](kernels::Builder& 
   b.iterate(b.output(0).sizes());
   const auto attribute = [&](int number) { return b.constant(b.attribute(number), kInt64); };
   const Expr choice = b.load(0), i = floor_divide(cast(choice, kInt64), attribute(7)), j = choice - i * attribute(7);
-  const Expr y = b.index(2) * attribute(4) - attribute(5) + i * attribute(6), x = b.index(3) * attribute(8) - attribute(9) + j * attribute(10);
+  const Expr y = b.index(2) * attribute(4) - attribute(5) + i * attribute(6),
+             x = b.index(3) * attribute(8) - attribute(9) + j * attribute(10);
   b.store(0, y * attribute(11) + x);
 });
 
@@ -27,7 +28,9 @@ struct Pooling {
   PoolWindow window;
   bool is_channels_last;
 
-  Shape strides(const Shape& sizes) const { return is_channels_last ? channels_last_strides(sizes) : contiguous_strides(sizes); }
+  Shape strides(const Shape& sizes) const {
+    return is_channels_last ? channels_last_strides(sizes) : contiguous_strides(sizes);
+  }
 
   // kMax writes `choices`, if they are defined, and the other passes read them.
   Tensor run(PoolPass pass, const Tensor& x, const Shape& sizes, const Tensor& choices) const {
@@ -35,40 +38,53 @@ struct Pooling {
     const Tensor in = kernels::arranged(x, dtype, strides(x.sizes())), none;
     Tensor out = allocate(op, sizes, strides(sizes), dtype, x.device());
     const bool is_max = pass == PoolPass::kMax;
-    if (out.numel() > 0) submit({kPool, {in, is_max ? none : choices}, {out, is_max ? choices : none}, PoolProblem::attributes(pass, window, is_channels_last)});
+    if (out.numel() > 0)
+      submit({kPool,
+              {in, is_max ? none : choices},
+              {out, is_max ? choices : none},
+              PoolProblem::attributes(pass, window, is_channels_last)});
     out = kernels::arranged(out, x.dtype(), out.strides());
     if (!autograd::tracks({x})) return out;
     using enum PoolPass;
-    const PoolPass adjoint = choices.defined() ? (is_transposed(pass) ? kChosen : kChosenTransposed) : (is_transposed(pass) ? kAverage : kAverageTransposed);
-    autograd::record(op, {out}, {x}, [*this, adjoint, sizes = x.sizes(), choices](const Tensor& grad) { return run(adjoint, grad, sizes, choices); });
+    const PoolPass adjoint = choices.defined() ? (is_transposed(pass) ? kChosen : kChosenTransposed)
+                                               : (is_transposed(pass) ? kAverage : kAverageTransposed);
+    autograd::record(op, {out}, {x}, [*this, adjoint, sizes = x.sizes(), choices](const Tensor& grad) {
+      return run(adjoint, grad, sizes, choices);
+    });
     return out;
   }
 };
 
 int64_t pooled_length(int64_t length, const PoolAxis& axis, bool ceil_mode) {
-  const int64_t slack = length + 2 * int64_t{axis.padding} - int64_t{axis.dilation} * (axis.size - 1) - 1 + (ceil_mode ? axis.stride - 1 : 0);
+  const int64_t slack = length + 2 * int64_t{axis.padding} - int64_t{axis.dilation} * (axis.size - 1) - 1 +
+                        (ceil_mode ? axis.stride - 1 : 0);
   if (slack < 0 || length == 0) return 0;
   // The last window must not start in the padding.
   const int64_t count = slack / axis.stride + 1;
   return (count - 1) * axis.stride >= length + axis.padding ? count - 1 : count;
 }
 
-std::pair<Pooling, Shape> plan(const char* op, const Tensor& x, Pair size, const MaxPoolOptions& o, bool counts_padding) {
+std::pair<Pooling, Shape> plan(const char* op, const Tensor& x, Pair size, const MaxPoolOptions& o,
+                               bool counts_padding) {
   const Pair stride = o.stride.value_or(size);
   constexpr int64_t kLimit = 1 << 29;  // The kernels count within an image's side in 32 bits.
   if (!size.is_at_least(1) || !stride.is_at_least(1) || !o.padding.is_at_least(0) || !o.dilation.is_at_least(1) ||
       std::max({size.h * size.w, size.h * o.dilation.h, size.w * o.dilation.w}) > kLimit) {
-    fail(op, "window ", size, ", stride ", stride, ", padding ", o.padding, " or dilation ", o.dilation, " is out of range");
+    fail(op, "window ", size, ", stride ", stride, ", padding ", o.padding, " or dilation ", o.dilation,
+         " is out of range");
   }
-  if (2 * o.padding.h > size.h || 2 * o.padding.w > size.w) fail(op, "padding ", o.padding, " is more than half of window ", size);
+  if (2 * o.padding.h > size.h || 2 * o.padding.w > size.w)
+    fail(op, "padding ", o.padding, " is more than half of window ", size);
   if (x.dim() != 4 || std::max({x.size(1), x.size(2), x.size(3)}) > kLimit) {
     fail(op, "expected (N, C, H, W) or (C, H, W) with sides up to 2^29, but the shape is ", x.sizes());
   }
   const auto axis = [&](int64_t Pair::* side) {
-    return PoolAxis{static_cast<int>(size.*side), static_cast<int>(stride.*side), static_cast<int>(o.padding.*side), static_cast<int>(o.dilation.*side)};
+    return PoolAxis{static_cast<int>(size.*side), static_cast<int>(stride.*side), static_cast<int>(o.padding.*side),
+                    static_cast<int>(o.dilation.*side)};
   };
   const PoolWindow window{axis(&Pair::h), axis(&Pair::w), counts_padding};
-  const Shape sizes{x.size(0), x.size(1), pooled_length(x.size(2), window.down, o.ceil_mode), pooled_length(x.size(3), window.across, o.ceil_mode)};
+  const Shape sizes{x.size(0), x.size(1), pooled_length(x.size(2), window.down, o.ceil_mode),
+                    pooled_length(x.size(3), window.across, o.ceil_mode)};
   if (sizes[2] == 0 || sizes[3] == 0) fail(op, "window ", size, " does not fit within shape ", x.sizes());
   return {{op, window, x.size(1) > 1 && x.layout().memory_order().back() == 1}, sizes};
 }
@@ -81,7 +97,8 @@ ValuesAndIndices max_pool(const Tensor& x, Pair window, const MaxPoolOptions& op
   }
   const auto [pooling, sizes] = plan("max_pool2d", x, window, options, false);
   Tensor choices;
-  if (wants_indices || autograd::tracks({x})) choices = allocate(pooling.op, sizes, pooling.strides(sizes), PoolProblem::choice_type(pooling.window), x.device());
+  if (wants_indices || autograd::tracks({x}))
+    choices = allocate(pooling.op, sizes, pooling.strides(sizes), PoolProblem::choice_type(pooling.window), x.device());
   ValuesAndIndices result{pooling.run(PoolPass::kMax, x, sizes, choices)};
   if (!wants_indices) return result;
   result.indices = allocate_like(choices, kInt64);
@@ -92,14 +109,19 @@ ValuesAndIndices max_pool(const Tensor& x, Pair window, const MaxPoolOptions& op
 
 }  // namespace
 
-Tensor max_pool2d(const Tensor& x, Pair window, MaxPoolOptions options) { return max_pool(x, window, options, false).values; }
+Tensor max_pool2d(const Tensor& x, Pair window, MaxPoolOptions options) {
+  return max_pool(x, window, options, false).values;
+}
 
-ValuesAndIndices max_pool2d_with_indices(const Tensor& x, Pair window, MaxPoolOptions options) { return max_pool(x, window, options, true); }
+ValuesAndIndices max_pool2d_with_indices(const Tensor& x, Pair window, MaxPoolOptions options) {
+  return max_pool(x, window, options, true);
+}
 
 Tensor avg_pool2d(const Tensor& x, Pair window, AvgPoolOptions options) {
   check_floating("avg_pool2d", x);
   if (x.dim() == 3) return avg_pool2d(x.unsqueeze(0), window, options).squeeze(0);
-  const auto [pooling, sizes] = plan("avg_pool2d", x, window, {options.stride, options.padding, 1, options.ceil_mode}, options.count_include_pad);
+  const auto [pooling, sizes] =
+      plan("avg_pool2d", x, window, {options.stride, options.padding, 1, options.ceil_mode}, options.count_include_pad);
   return pooling.run(PoolPass::kAverage, x, sizes, {});
 }
 

@@ -23,8 +23,12 @@ struct PoolAxis {
   // The window's first tap that is not in the padding before the image.
   int first_within(int pooled) const { return start(pooled) >= 0 ? 0 : (dilation - 1 - start(pooled)) / dilation; }
   // The first and last pooled positions whose windows reach this position.
-  int first_reaching(int position) const { return (math::maximum(position + padding - dilation * (size - 1), 0) + stride - 1) / stride; }
-  int last_reaching(int position, int pooled_length) const { return math::minimum((position + padding) / stride, pooled_length - 1); }
+  int first_reaching(int position) const {
+    return (math::maximum(position + padding - dilation * (size - 1), 0) + stride - 1) / stride;
+  }
+  int last_reaching(int position, int pooled_length) const {
+    return math::minimum((position + padding) / stride, pooled_length - 1);
+  }
   int count(int pooled, int length, bool counts_padding) const {
     const int margin = counts_padding ? padding : 0;
     return math::minimum(start(pooled) + size, length + margin) - math::maximum(start(pooled), -margin);
@@ -41,7 +45,9 @@ struct PoolShape {
   int height, width, pooled_height, pooled_width, channels;
 
   long long at(long long image, int y, int x) const { return ((image * height + y) * width + x) * channels; }
-  long long pooled_at(long long image, int y, int x) const { return ((image * pooled_height + y) * pooled_width + x) * channels; }
+  long long pooled_at(long long image, int y, int x) const {
+    return ((image * pooled_height + y) * pooled_width + x) * channels;
+  }
 };
 
 struct Pixel {
@@ -59,7 +65,9 @@ enum class PoolPass : unsigned char {
   kAverageTransposed,
 };
 
-constexpr bool is_transposed(PoolPass pass) { return pass == PoolPass::kChosenTransposed || pass == PoolPass::kAverageTransposed; }
+constexpr bool is_transposed(PoolPass pass) {
+  return pass == PoolPass::kChosenTransposed || pass == PoolPass::kAverageTransposed;
+}
 
 // A GPU reads the lanes in one access, and the CPU's loops read them where they are.
 #ifdef __CUDACC_RTC__
@@ -81,7 +89,8 @@ void for_each_in_window(const PoolWindow& w, const PoolShape& s, const Pixel& p,
   for (int i = 0; i < w.down.size; ++i) {
     for (int j = 0; j < w.across.size; ++j) {
       const int y = w.down.start(p.y) + i * w.down.dilation, x = w.across.start(p.x) + j * w.across.dilation;
-      if (y >= 0 && y < s.height && x >= 0 && x < s.width) visit(s.at(p.image, y, x) + p.channel, i * w.across.size + j);
+      if (y >= 0 && y < s.height && x >= 0 && x < s.width)
+        visit(s.at(p.image, y, x) + p.channel, i * w.across.size + j);
     }
   }
 }
@@ -106,7 +115,8 @@ template <PoolPass kPass, int V, class Wide, class T, class Choice>
 void pool_pixel(const PoolWindow& w, const PoolShape& s, const Pixel& p, const T* in, Choice* choices, T* out) {
   const long long here = (is_transposed(kPass) ? s.at(p.image, p.y, p.x) : s.pooled_at(p.image, p.y, p.x)) + p.channel;
   const auto window_count = [&](int y, int x) {
-    return static_cast<Wide>(w.down.count(y, s.height, w.counts_padding) * w.across.count(x, s.width, w.counts_padding));
+    return static_cast<Wide>(w.down.count(y, s.height, w.counts_padding) *
+                             w.across.count(x, s.width, w.counts_padding));
   };
   Wide results[V] = {};
   if constexpr (kPass == PoolPass::kMax) {

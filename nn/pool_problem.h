@@ -11,9 +11,17 @@ namespace weft::nn {
 // dense and 4-d, with their channels all first or all last.
 struct PoolProblem {
   static std::array<int64_t, 11> attributes(PoolPass pass, const PoolWindow& w, bool is_channels_last) {
-    return {static_cast<int64_t>(pass), is_channels_last, w.counts_padding,
-            w.down.size, w.down.stride, w.down.padding, w.down.dilation,
-            w.across.size, w.across.stride, w.across.padding, w.across.dilation};
+    return {static_cast<int64_t>(pass),
+            is_channels_last,
+            w.counts_padding,
+            w.down.size,
+            w.down.stride,
+            w.down.padding,
+            w.down.dilation,
+            w.across.size,
+            w.across.stride,
+            w.across.padding,
+            w.across.dilation};
   }
 
   explicit PoolProblem(const Signature& signature) : pass(static_cast<PoolPass>(signature.attributes[0])) {
@@ -23,8 +31,8 @@ struct PoolProblem {
     const Shape &full = is_transposed(pass) ? to : from, &pooled = is_transposed(pass) ? from : to;
     // With channels first, each channel is an image of its own.
     const int64_t channels = a(1) != 0 ? full[1] : 1;
-    shape = {full[0] * full[1] / channels, static_cast<int>(full[2]), static_cast<int>(full[3]), static_cast<int>(pooled[2]),
-             static_cast<int>(pooled[3]), static_cast<int>(channels)};
+    shape = {full[0] * full[1] / channels, static_cast<int>(full[2]),   static_cast<int>(full[3]),
+             static_cast<int>(pooled[2]),  static_cast<int>(pooled[3]), static_cast<int>(channels)};
     alignment = signature.inputs[0].alignment;
   }
 

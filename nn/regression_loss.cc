@@ -8,8 +8,9 @@ namespace {
 // The target's gradient is the input's, negated.
 template <class Forward, class Slope>
 constexpr PointwiseOp distance_op(const char* name, Forward forward, Slope /*slope*/) {
-  return PointwiseOp(name, kFloatOnlyTyping, forward, [](const auto& v) { return v.grad * Slope()(v.x - v.y, v); },
-                     [](const auto& v) { return -v.grad * Slope()(v.x - v.y, v); });
+  return PointwiseOp(
+      name, kFloatOnlyTyping, forward, [](const auto& v) { return v.grad * Slope()(v.x - v.y, v); },
+      [](const auto& v) { return -v.grad * Slope()(v.x - v.y, v); });
 }
 
 // clang-format off
@@ -32,16 +33,21 @@ Tensor loss(const PointwiseOp& op, const Tensor& input, const Tensor& target, Re
   // An error that fits a half type may have a square that does not, so sums are made of float32 terms.
   const DType dtype = result_type({input, target});
   const bool widens = is_half(dtype) && (Autocast::dtype() || reduction != Reduce::kNone);
-  Tensor each = op({widens ? input.to(kFloat32) : input, widens && input.dim() == 0 ? target.to(kFloat32) : target, more...});
+  Tensor each =
+      op({widens ? input.to(kFloat32) : input, widens && input.dim() == 0 ? target.to(kFloat32) : target, more...});
   if (reduction == Reduce::kNone) return each;
   return (reduction == Reduce::kMean ? each.mean() : each.sum()).to(Autocast::dtype() ? each.dtype() : dtype);
 }
 
 }  // namespace
 
-Tensor mse_loss(const Tensor& input, const Tensor& target, Reduce reduction) { return loss(kSquared, input, target, reduction); }
+Tensor mse_loss(const Tensor& input, const Tensor& target, Reduce reduction) {
+  return loss(kSquared, input, target, reduction);
+}
 
-Tensor l1_loss(const Tensor& input, const Tensor& target, Reduce reduction) { return loss(kAbsolute, input, target, reduction); }
+Tensor l1_loss(const Tensor& input, const Tensor& target, Reduce reduction) {
+  return loss(kAbsolute, input, target, reduction);
+}
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, Reduce reduction, double beta) {
   if (!(beta >= 0)) fail("smooth_l1_loss", "beta must not be negative, but is ", beta);

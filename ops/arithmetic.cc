@@ -4,8 +4,6 @@
 namespace weft {
 namespace {
 
-
-
 // clang-format off
 constinit const PointwiseOp kAdd("add", kAnyTyping, [](Expr a, Expr b) { return a + b; }, kUnchanged, kUnchanged);
 constinit const PointwiseOp kSub("sub", kNumberTyping, [](Expr a, Expr b) { return a - b; }, kUnchanged,
@@ -42,7 +40,7 @@ constinit const PointwiseOp kMakeComplex("make_complex", kAnyTyping,
 
 // Working from the nearer end keeps both ends exact.
 constinit const PointwiseOp kLerp("lerp", {kernels::kReals | kernels::kComplexes},
-    [](Expr a, Expr b, Expr t) { return where(abs(t) < 0.5, a + t * (b - a), b - (b - a) * (1 - t)); },
+    [](Expr a, Expr b, Expr t) { return where(abs(t) < 0.5, a, b) + where(abs(t) < 0.5, t, t - 1) * (b - a); },
     [](const auto& v) { return v.grad * conj(1 - v.z); },
     [](const auto& v) { return v.grad * conj(v.z); },
     [](const auto& v) { return v.grad * conj(v.y - v.x); });
@@ -78,7 +76,8 @@ Tensor make_complex(const Operand& real, const Operand& imag) {
 Tensor pow(const Operand& base, const Operand& exponent) {
   check_integer_exponent(base, exponent);
   // The general function costs tens of multiplications.
-  if (base.is_tensor() && !exponent.is_tensor() && !is_complex(exponent.scalar().dtype()) && is_inexact(base.tensor().dtype())) {
+  if (base.is_tensor() && !exponent.is_tensor() && !is_complex(exponent.scalar().dtype()) &&
+      is_inexact(base.tensor().dtype())) {
     const auto power = exponent.scalar().to<double>();
     if (power == 2) return square(base.tensor());
     if (power == 3) return kCube({base});
@@ -93,7 +92,9 @@ const Tensor& Tensor::add_(const Operand& other) const { return kAdd.in_place(*t
 const Tensor& Tensor::sub_(const Operand& other) const { return kSub.in_place(*this, {*this, other}); }
 const Tensor& Tensor::mul_(const Operand& other) const { return kMul.in_place(*this, {*this, other}); }
 const Tensor& Tensor::div_(const Operand& other) const { return kDiv.in_place(*this, {*this, other}); }
-const Tensor& Tensor::lerp_(const Operand& end, const Operand& weight) const { return kLerp.in_place(*this, {*this, end, weight}); }
+const Tensor& Tensor::lerp_(const Operand& end, const Operand& weight) const {
+  return kLerp.in_place(*this, {*this, end, weight});
+}
 
 const Tensor& Tensor::pow_(const Operand& exponent) const {
   check_integer_exponent(*this, exponent);

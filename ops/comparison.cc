@@ -60,7 +60,8 @@ constexpr kernels::Formula kIsClose("isclose", [](Builder& b) {
 });
 
 template <class Apply>
-decltype(auto) with_clamp(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max, const Apply& apply) {
+decltype(auto) with_clamp(const Tensor& x, const std::optional<Operand>& min, const std::optional<Operand>& max,
+                          const Apply& apply) {
   if (min && max) return apply(kClamp, {x, *min, *max});
   if (min) return apply(kClampBelow, {x, *min});
   if (max) return apply(kClampAbove, {x, *max});
@@ -114,7 +115,8 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
 }
 
 const Tensor& Tensor::masked_fill_(const Tensor& mask, const Operand& value) const {
-  with_fill_value(*this, value, [&](const Operand& converted) { kMaskedFill.in_place(*this, {*this, converted, mask}); });
+  with_fill_value(*this, value,
+                  [&](const Operand& converted) { kMaskedFill.in_place(*this, {*this, converted, mask}); });
   return *this;
 }
 

@@ -20,13 +20,15 @@ void check_keeps_imaginary_part(const char* op, const Tensor& x, DType dtype) {
 
 void check_count(const char* op, const Tensor& x, size_t count) {
   check_defined(op, x);
-  if (static_cast<size_t>(x.numel()) != count) fail(op, "the span has ", count, " elements, but the shape is ", x.sizes());
+  if (static_cast<size_t>(x.numel()) != count)
+    fail(op, "the span has ", count, " elements, but the shape is ", x.sizes());
 }
 
 }  // namespace
 
 Tensor to_layout(const Tensor& x, DType dtype, const Shape& strides) {
-  return x.dtype() == dtype && x.layout().has_strides(strides) ? x : autograd::convert("to", x, dtype, strides, x.device());
+  return x.dtype() == dtype && x.layout().has_strides(strides) ? x
+                                                               : autograd::convert("to", x, dtype, strides, x.device());
 }
 
 Tensor channels_last(const Tensor& x) {
@@ -68,7 +70,8 @@ Tensor Tensor::contiguous() const {
 const Tensor& Tensor::copy_(const Tensor& source) const {
   check_defined("copy_", *this);
   check_keeps_imaginary_part("copy_", source, dtype());
-  if (!broadcasts_to(source.sizes(), sizes())) fail("copy_", "shape ", source.sizes(), " does not broadcast to ", sizes());
+  if (!broadcasts_to(source.sizes(), sizes()))
+    fail("copy_", "shape ", source.sizes(), " does not broadcast to ", sizes());
   const bool tracked = autograd::check_write("copy_", *this, {source});
   kernels::copy_across(*this, source);
   if (tracked) autograd::record_write("copy_", *this, source);

@@ -52,14 +52,16 @@ Tensor filled_like(const char* op, const Tensor& model, const Scalar& value) {
 }
 
 Tensor placed(const char* op, const Tensor& host, const TensorOptions& options) {
-  if (options.device.is_cpu() && options.dtype.value_or(host.dtype()) == host.dtype() && !options.requires_grad) return host;
+  if (options.device.is_cpu() && options.dtype.value_or(host.dtype()) == host.dtype() && !options.requires_grad)
+    return host;
   return make(op, host.sizes(), options, host.dtype(), [&](const Tensor& out) { kernels::copy_across(out, host); });
 }
 
 int64_t arange_count(const Scalar& start, const Scalar& end, const Scalar& step, DType dtype) {
   const long double span = dtype == kInt64 ? static_cast<long double>(end.to<int64_t>()) - start.to<int64_t>()
                                            : end.to<double>() - start.to<double>();
-  const long double count = dtype == kInt64 ? std::ceil(span / step.to<int64_t>()) : std::ceil(static_cast<double>(span) / step.to<double>());
+  const long double count =
+      dtype == kInt64 ? std::ceil(span / step.to<int64_t>()) : std::ceil(static_cast<double>(span) / step.to<double>());
   if (is_complex(dtype) || !(count >= 0 && count <= kMaxElements) || span * step.to<double>() < 0) {
     fail("arange", "cannot count from ", start, " to ", end, " in steps of ", step);
   }
@@ -68,7 +70,9 @@ int64_t arange_count(const Scalar& start, const Scalar& end, const Scalar& step,
 
 }  // namespace
 
-Tensor empty(const Shape& sizes, TensorOptions options) { return make("empty", sizes, options, kFloat32, [](const Tensor&) {}); }
+Tensor empty(const Shape& sizes, TensorOptions options) {
+  return make("empty", sizes, options, kFloat32, [](const Tensor&) {});
+}
 Tensor zeros(const Shape& sizes, TensorOptions options) { return filled("zeros", sizes, 0, options, kFloat32); }
 Tensor ones(const Shape& sizes, TensorOptions options) { return filled("ones", sizes, 1, options, kFloat32); }
 
@@ -101,7 +105,8 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, Tensor
 
 Tensor linspace(double start, double end, int64_t steps, TensorOptions options) {
   const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
-  return make("linspace", {steps}, options, kFloat32, [&](const Tensor& out) { submit({kLinspace, {}, {out}, {}, {start, end, step}}); });
+  return make("linspace", {steps}, options, kFloat32,
+              [&](const Tensor& out) { submit({kLinspace, {}, {out}, {}, {start, end, step}}); });
 }
 
 Tensor eye(int64_t size, TensorOptions options) { return eye(size, size, options); }
@@ -112,7 +117,8 @@ Tensor eye(int64_t rows, int64_t cols, TensorOptions options) {
 
 TensorLiteral::TensorLiteral(std::initializer_list<TensorLiteral> rows) : sizes_{static_cast<int64_t>(rows.size())} {
   for (const TensorLiteral& row : rows) {
-    if (row.sizes_ != rows.begin()->sizes_) fail("tensor", "rows have different shapes, ", rows.begin()->sizes_, " and ", row.sizes_);
+    if (row.sizes_ != rows.begin()->sizes_)
+      fail("tensor", "rows have different shapes, ", rows.begin()->sizes_, " and ", row.sizes_);
     values_.insert(values_.end(), row.values_.begin(), row.values_.end());
   }
   if (rows.size() > 0) sizes_ = sizes_ + rows.begin()->sizes_;

@@ -11,7 +11,8 @@ TEST_P(Creation, FillsAndCounts) {
   EXPECT_THAT(arange(0, 1, 0.25, on()), Holds({0, 0.25, 0.5, 0.75}));
   EXPECT_THAT(linspace(0.1, 0.7, 4, on(kFloat64)), Holds({0.1, 0.3, 0.5, 0.7}, 1e-15));
   EXPECT_EQ(linspace(0.1, 0.7, 1000, on(kFloat64))[-1].item<double>(), 0.7);
-  EXPECT_EQ(arange((int64_t{1} << 60) + 1, (int64_t{1} << 60) + 3, 1, on(kInt64))[1].item<int64_t>(), (int64_t{1} << 60) + 2);
+  EXPECT_EQ(arange((int64_t{1} << 60) + 1, (int64_t{1} << 60) + 3, 1, on(kInt64))[1].item<int64_t>(),
+            (int64_t{1} << 60) + 2);
   EXPECT_THAT(full_like(ones({2}, on(kComplex64)), Complex(1, 2)), Holds({Complex(1, 2), Complex(1, 2)}));
   EXPECT_EQ(arange(3).dtype(), kInt64);
   EXPECT_EQ(full({}, 0.5).dtype(), kFloat32);
@@ -38,11 +39,13 @@ TEST_P(Creation, RandomValuesHaveTheirDistributions) {
     const Tensor uniform = rand({kCount}, on(dtype)).to(kFloat64), normal = randn({kCount}, on(dtype)).to(kFloat64);
     EXPECT_TRUE(((uniform >= 0) & (uniform < 1)).all().item<bool>());
     EXPECT_THAT(uniform.mean(), Holds(0.5, 0.005));
-    EXPECT_THAT(stack({normal.mean(), square(normal).mean(), (normal[Slice(1)] * normal[Slice({}, -1)]).mean()}), Holds({0, 1, 0}, 0.015));
+    EXPECT_THAT(stack({normal.mean(), square(normal).mean(), (normal[Slice(1)] * normal[Slice({}, -1)]).mean()}),
+                Holds({0, 1, 0}, 0.015));
     EXPECT_THAT(pow(normal, 4).mean(), Holds(3, 0.035));
   }
   EXPECT_THAT(square(abs(randn({kCount}, on(kComplex64)))).mean(), Holds(1, 0.01));
-  EXPECT_THAT(one_hot(randint(-1, 2, {kCount}, on(kInt64)) + 1, 3).sum(0) / kCount, Holds({1 / 3., 1 / 3., 1 / 3.}, 0.005));
+  EXPECT_THAT(one_hot(randint(-1, 2, {kCount}, on(kInt64)) + 1, 3).sum(0) / kCount,
+              Holds({1 / 3., 1 / 3., 1 / 3.}, 0.005));
   EXPECT_THAT((randint(0, int64_t{1} << 50, {kCount}, on(kInt64)) / 0x1p50).mean(), Holds(0.5, 0.003));
   EXPECT_THAT(bernoulli(tensor({0, 0.3, 1}, on()).expand({kCount, 3})).mean(0), Holds({0, 0.3, 1}, 0.005));
   EXPECT_THAT(sort(randperm(999, on(kInt64))).values, IsNear(arange(999)));

@@ -36,7 +36,8 @@ Labels parse(std::string_view equation, std::string subscripts, int ellipsis_dim
   const size_t dots = subscripts.find(kDots);
   if (dots != Labels::npos) subscripts.erase(dots, kDots.size());
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
-  if (!std::ranges::all_of(subscripts, is_letter)) fail("einsum", "subscripts are letters and at most one \"...\", but the equation is \"", equation, '"');
+  if (!std::ranges::all_of(subscripts, is_letter))
+    fail("einsum", "subscripts are letters and at most one \"...\", but the equation is \"", equation, '"');
   return dots == Labels::npos ? subscripts : subscripts.insert(dots, ellipsis_labels(ellipsis_dims));
 }
 
@@ -65,7 +66,8 @@ struct Term {
         continue;
       }
       const auto a = static_cast<int64_t>(first), b = static_cast<int64_t>(second);
-      if (tensor.size(a) != tensor.size(b)) fail("einsum", "subscript ", labels[first], " is repeated over unequal sizes in shape ", tensor.sizes());
+      if (tensor.size(a) != tensor.size(b))
+        fail("einsum", "subscript ", labels[first], " is repeated over unequal sizes in shape ", tensor.sizes());
       tensor = movedim(diagonal(tensor, 0, a, b), -1, a);
       labels.erase(second, 1);
     }
@@ -87,7 +89,8 @@ Term contract(Term a, Term b, const Labels& needed) {
   const Labels rows = filtered(a.labels, [&](char label) { return !has(b.labels, label); });
   const Labels cols = filtered(b.labels, [&](char label) { return !has(a.labels, label); });
   const auto matrices = [&](const Term& term, const Labels& down, const Labels& across) {
-    return term.arranged(batch + down + across).reshape(term.sizes_of(batch) + Shape{term.sizes_of(down).product(), term.sizes_of(across).product()});
+    return term.arranged(batch + down + across)
+        .reshape(term.sizes_of(batch) + Shape{term.sizes_of(down).product(), term.sizes_of(across).product()});
   };
   const Tensor left = matrices(a, rows, inner), right = matrices(b, inner, cols);
   const Tensor product = inner.empty() ? left * right : matmul(left, right);
@@ -108,7 +111,8 @@ void drop_broadcast_dims(std::vector<Term>& terms) {
     }
   }
   for (Term& term : terms) {
-    term.sum_all_but(filtered(term.labels, [&](char label) { return term.size_of(label) == widest[label]->size_of(label); }));
+    term.sum_all_but(
+        filtered(term.labels, [&](char label) { return term.size_of(label) == widest[label]->size_of(label); }));
   }
 }
 
@@ -118,7 +122,8 @@ Tensor einsum(std::string_view equation, List<Tensor> operands) {
   const std::string text = filtered(std::string(equation), [](char c) { return c != ' '; });
   const size_t arrow = text.find("->");
   const std::string inputs = text.substr(0, arrow) + ',';
-  if (std::ranges::count(inputs, ',') != std::ssize(operands)) fail("einsum", '"', equation, "\" does not describe ", operands.size(), " operands");
+  if (std::ranges::count(inputs, ',') != std::ssize(operands))
+    fail("einsum", '"', equation, "\" does not describe ", operands.size(), " operands");
 
   std::vector<Term> terms;
   Labels all;
@@ -129,7 +134,8 @@ Tensor einsum(std::string_view equation, List<Tensor> operands) {
     start += subscripts.size() + 1;
     const int unnamed = std::max(operand.dim() - letter_count(subscripts), 0);
     Term term{operand, parse(equation, subscripts, unnamed)};
-    if (std::ssize(term.labels) != operand.dim()) fail("einsum", "subscripts \"", subscripts, "\" do not fit shape ", operand.sizes());
+    if (std::ssize(term.labels) != operand.dim())
+      fail("einsum", "subscripts \"", subscripts, "\" do not fit shape ", operand.sizes());
     ellipsis_dims = std::max(ellipsis_dims, unnamed);
     all += term.labels;
     term.take_diagonals();
@@ -145,7 +151,8 @@ Tensor einsum(std::string_view equation, List<Tensor> operands) {
     result = parse(equation, text.substr(arrow + 2), ellipsis_dims);
   }
   for (const char label : result) {
-    if (!has(all, label) || std::ranges::count(result, label) > 1) fail("einsum", "the result's subscript ", label, " must appear once there, and in an operand");
+    if (!has(all, label) || std::ranges::count(result, label) > 1)
+      fail("einsum", "the result's subscript ", label, " must appear once there, and in an operand");
   }
 
   drop_broadcast_dims(terms);

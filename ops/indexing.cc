@@ -48,7 +48,8 @@ Lookup by_element(const char* op, const Tensor& x, int64_t dim, const Tensor& in
   if (index.numel() == 0) return {op, sizes, Shape::filled(sizes.size(), Lookup::kNoDim), {at}, {index}};
   bool fits = sizes.size() == whole.size();
   for (int d = 0; fits && d < sizes.size(); ++d) fits = d == at || sizes[d] <= whole[d];
-  if (!fits) fail(op, "an index of shape ", index.sizes(), " does not fit shape ", x.sizes(), " outside dimension ", at);
+  if (!fits)
+    fail(op, "an index of shape ", index.sizes(), " does not fit shape ", x.sizes(), " outside dimension ", at);
   return along(op, sizes, at, index);
 }
 
@@ -58,7 +59,8 @@ Lookup by_slice(const char* op, const Tensor& x, int64_t dim, const Tensor& inde
   if (index.dim() > 1) fail(op, "the index must be 1-d, but has shape ", index.sizes());
   if (x.dim() == 0 && index.numel() != 1) fail(op, "a 0-d tensor takes one index, but got ", index.numel());
   const Shape sizes = x.dim() == 0 ? Shape{1} : x.sizes().with(at, index.numel());
-  return along(op, sizes, at, at + 1 == sizes.size() ? index : index.view(Shape::filled(sizes.size() - at, 1).with(0, index.numel())));
+  return along(op, sizes, at,
+               at + 1 == sizes.size() ? index : index.view(Shape::filled(sizes.size() - at, 1).with(0, index.numel())));
 }
 
 // The corner of `source` that the index covers.
@@ -77,7 +79,8 @@ Tensor elements_for(const Lookup& lookup, const Tensor& x, const Tensor& source)
 
 const Tensor& slices_for(const Lookup& lookup, const Tensor& x, const Tensor& source) {
   check_same_kind(lookup.op, x, source);
-  if (at_least_1d(source).sizes() != lookup.sizes) fail(lookup.op, "the source must have shape ", lookup.sizes, ", but has ", source.sizes());
+  if (at_least_1d(source).sizes() != lookup.sizes)
+    fail(lookup.op, "the source must have shape ", lookup.sizes, ", but has ", source.sizes());
   return source;
 }
 
@@ -95,7 +98,9 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
   return shaped_as(take(at_least_1d(x), lookup), index);
 }
 
-Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) { return scattered("scatter", x, dim, index, source, false); }
+Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
+  return scattered("scatter", x, dim, index, source, false);
+}
 
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
   return scattered("scatter_add", x, dim, index, source, true);

@@ -54,7 +54,8 @@ TEST_P(Subscripts, ABadIndexIsAnErrorAndNotTheEnd) {
 
 TEST_P(Subscripts, ManyAdditionsToOnePlaceAreAccurateAndCanRepeatExactly) {
   const Tensor rows = zeros({3000}, on(kInt64)), values = randn({3000, 40}, on());
-  EXPECT_THAT(index_add(zeros({1}, on(kBFloat16)), 0, rows[Slice(0, 1000)], ones({1000}, on(kBFloat16))), Holds({1000}));
+  EXPECT_THAT(index_add(zeros({1}, on(kBFloat16)), 0, rows[Slice(0, 1000)], ones({1000}, on(kBFloat16))),
+              Holds({1000}));
   set_deterministic(true);
   const Tensor sums = index_add(zeros({2, 40}, on()), 0, rows, values);
   EXPECT_THAT(sums, IsNear(index_add(zeros({2, 40}), 0, rows.cpu(), values.cpu())));

@@ -44,8 +44,10 @@ class LookupKernel final : public Primitive {
     for (const int64_t dim : indexed) granule = std::gcd(granule, x.strides()[dim]);
     Expr position, lowest;
     for (int i = 0; i < indexed.size(); ++i) {
-      const Expr index = checked_index(b.load(kFirstIndex + i), b.constant(x.sizes()[indexed[i]], kInt64), given[2] != 0);
-      const Expr term = count == 1 ? index : index * b.constant(x.strides()[indexed[i]] / std::max<int64_t>(granule, 1), kInt64);
+      const Expr index =
+          checked_index(b.load(kFirstIndex + i), b.constant(x.sizes()[indexed[i]], kInt64), given[2] != 0);
+      const Expr term =
+          count == 1 ? index : index * b.constant(x.strides()[indexed[i]] / std::max<int64_t>(granule, 1), kInt64);
       position = i == 0 ? term : position + term;
       lowest = i == 0 ? index : minimum(lowest, index);
     }
@@ -72,7 +74,8 @@ void run(Mode mode, const Lookup& lookup, const Tensor& x, const Tensor& values,
   inputs.insert(inputs.end(), lookup.indices.begin(), lookup.indices.end());
   std::vector<int64_t> attributes = {reinterpret_cast<intptr_t>(lookup.op), static_cast<int64_t>(mode), lookup.wraps};
   attributes.reserve(3 + 3 * kMaxRank);
-  for (const Shape* part : {&lookup.sizes, &lookup.followed, &lookup.indexed}) attributes.insert(attributes.end(), part->begin(), part->end());
+  for (const Shape* part : {&lookup.sizes, &lookup.followed, &lookup.indexed})
+    attributes.insert(attributes.end(), part->begin(), part->end());
   submit({kLookup, inputs, {out}, attributes});
 }
 
@@ -112,7 +115,10 @@ class SavedLookup {
 
 Tensor take(const Tensor& x, const Lookup& lookup) {
   Tensor out = allocate(lookup.op, lookup.sizes, x.dtype(), x.device());
-  run(Mode::kTake, lookup, x, {}, out);
+  // Whole rows move much faster than scattered elements, which repays a transposing copy of most of x.
+  const bool takes_rows = !lookup.followed.empty() && lookup.followed.back() == x.dim() - 1;
+  run(Mode::kTake, lookup,
+      takes_rows && x.strides().back() > 1 && 2 * out.numel() >= x.numel() ? kernels::packed(x) : x, {}, out);
   if (!autograd::tracks({x})) return out;
   autograd::record(lookup.op, {out}, {x}, [sizes = x.sizes(), lookup = SavedLookup(lookup)](const Tensor& grad) {
     return put(zeros({}, grad.options()).expand(sizes), *lookup, grad, true);
@@ -121,7 +127,7 @@ Tensor take(const Tensor& x, const Lookup& lookup) {
 }
 
 Tensor put(const Tensor& x, const Lookup& lookup, const Tensor& values, bool add) {
-  const Tensor wide = allocate_like(x, type_for_put(x.dtype(), add));
+  const Tensor wide = allocate(lookup.op, x.sizes(), type_for_put(x.dtype(), add), x.device());
   kernels::copy(wide, x);
   run(add ? Mode::kAdd : Mode::kWrite, lookup, wide, values, wide);
   Tensor out = kernels::arranged(wide, x.dtype(), wide.strides());
@@ -137,7 +143,8 @@ Tensor put(const Tensor& x, const Lookup& lookup, const Tensor& values, bool add
 const Tensor& put_in_place(const Tensor& x, const Lookup& lookup, const Tensor& values, bool add) {
   const auto shares_memory = [&](const Tensor& other) { return other.impl().storage == x.impl().storage; };
   const bool is_tracked = autograd::check_write(lookup.op, x, {}) || autograd::tracks({values});
-  if (is_tracked || type_for_put(x.dtype(), add) != x.dtype() || shares_memory(values) || std::ranges::any_of(lookup.indices, shares_memory)) {
+  if (is_tracked || type_for_put(x.dtype(), add) != x.dtype() || shares_memory(values) ||
+      std::ranges::any_of(lookup.indices, shares_memory)) {
     return x.copy_(put(x, lookup, values, add));
   }
   check_before_writing(x, lookup);
@@ -147,7 +154,8 @@ const Tensor& put_in_place(const Tensor& x, const Lookup& lookup, const Tensor& 
 
 void check_index(const char* op, const Tensor& x, const Tensor& index) {
   check_same_device(op, x, index);
-  if (index.dtype() != kInt64 && index.dtype() != kInt32) fail(op, "an index must be int64 or int32, but is ", index.dtype());
+  if (index.dtype() != kInt64 && index.dtype() != kInt32)
+    fail(op, "an index must be int64 or int32, but is ", index.dtype());
 }
 
 }  // namespace weft

@@ -10,7 +10,8 @@ namespace weft {
 template <class Fill>
 Tensor make(const char* op, const Shape& sizes, const TensorOptions& options, DType default_dtype, const Fill& fill) {
   Tensor tensor = allocate(op, sizes, options.dtype.value_or(default_dtype), options.device);
-  if (options.requires_grad && !is_inexact(tensor.dtype())) fail(op, "a ", tensor.dtype(), " tensor cannot require a gradient");
+  if (options.requires_grad && !is_inexact(tensor.dtype()))
+    fail(op, "a ", tensor.dtype(), " tensor cannot require a gradient");
   fill(tensor);
   if (options.requires_grad) tensor.requires_grad_();
   return tensor;

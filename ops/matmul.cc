@@ -71,14 +71,15 @@ Tensor product(const char* op, const Tensor& a, const Tensor& b, const Tensor& b
   Tensor out = allocate(op, sizes, a.dtype(), a.device());
   if (out.numel() > 0) multiply_into(out, a, b, bias);
   if (!autograd::tracks({a, b, bias})) return out;
-  autograd::record(op, {out}, {a, b, bias},
-                   [op, a_by_columns = is_column_major(a), b_by_columns = is_column_major(b),
-                    left = Saved(a, b.requires_grad()), right = Saved(b, a.requires_grad())](autograd::Backward& backward) {
-    const Tensor& grad = backward.grad();
-    if (backward.needs(0)) backward.give(0, product_laid_out(op, grad, conj(*right).mT(), a_by_columns));
-    if (backward.needs(1)) backward.give(1, product_laid_out(op, conj(*left).mT(), grad, b_by_columns));
-    backward.give(2, grad);
-  });
+  autograd::record(
+      op, {out}, {a, b, bias},
+      [op, a_by_columns = is_column_major(a), b_by_columns = is_column_major(b), left = Saved(a, b.requires_grad()),
+       right = Saved(b, a.requires_grad())](autograd::Backward& backward) {
+        const Tensor& grad = backward.grad();
+        if (backward.needs(0)) backward.give(0, product_laid_out(op, grad, conj(*right).mT(), a_by_columns));
+        if (backward.needs(1)) backward.give(1, product_laid_out(op, conj(*left).mT(), grad, b_by_columns));
+        backward.give(2, grad);
+      });
   return out;
 }
 
@@ -109,7 +110,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const Tensor left = autocast("matmul", a), right = autocast("matmul", b);
   check_operands("matmul", left, right);
   bool fits = a.dim() > 0 && b.dim() > 0 && a.size(-1) == b.size(std::max(b.dim() - 2, 0));
-  for (int dim = -3; fits && dim >= -std::min(a.dim(), b.dim()); --dim) fits = a.size(dim) == b.size(dim) || a.size(dim) == 1 || b.size(dim) == 1;
+  for (int dim = -3; fits && dim >= -std::min(a.dim(), b.dim()); --dim)
+    fits = a.size(dim) == b.size(dim) || a.size(dim) == 1 || b.size(dim) == 1;
   if (!fits) fail("matmul", "shapes ", a.sizes(), " and ", b.sizes(), " cannot be multiplied");
   return any_rank_product("matmul", left, right);
 }
@@ -123,13 +125,15 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   if (!bias.defined()) return any_rank_product("linear", input, matrix.t());
   const Tensor offset = autocast("linear", bias);
   check_same_kind("linear", input, offset);
-  if (bias.sizes() != Shape{weight.size(0)}) fail("linear", "a bias of shape ", bias.sizes(), " does not fit a weight of shape ", weight.sizes());
+  if (bias.sizes() != Shape{weight.size(0)})
+    fail("linear", "a bias of shape ", bias.sizes(), " does not fit a weight of shape ", weight.sizes());
   return any_rank_product("linear", input, matrix.t(), offset);
 }
 
 Tensor outer(const Tensor& a, const Tensor& b) {
   check_same_device("outer", a, b);
-  if (a.dim() != 1 || b.dim() != 1) fail("outer", "expected two vectors, but got shapes ", a.sizes(), " and ", b.sizes());
+  if (a.dim() != 1 || b.dim() != 1)
+    fail("outer", "expected two vectors, but got shapes ", a.sizes(), " and ", b.sizes());
   return a.unsqueeze(1) * b;
 }
 

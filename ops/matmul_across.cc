@@ -47,7 +47,8 @@ Speed speed_of(Device device, DType dtype) {
   const Tensor sample = ones({side, side}, {dtype, device});
   const auto elements = static_cast<double>(sample.numel());
   Speed speed{best_seconds(device, [&] { matmul(sample, sample); }) / (elements * static_cast<double>(side))};
-  if (device.is_cuda()) speed.seconds_per_element = best_seconds(device, [&] { sample.cpu().to(device); }) / (2 * elements);
+  if (device.is_cuda())
+    speed.seconds_per_element = best_seconds(device, [&] { sample.cpu().to(device); }) / (2 * elements);
   return known[key] = speed;
 }
 
@@ -55,14 +56,19 @@ void check_arguments(const Tensor& a, const Tensor& b, List<Device> devices) {
   check_same_kind(kOp, a, b);
   const bool pairs_up = b.dim() == 2 || (b.dim() == 3 && a.dim() == 3 && (b.size(0) == a.size(0) || b.size(0) == 1));
   if (a.dim() < 2 || a.dim() > 3 || !pairs_up || a.size(-1) != b.size(-2)) {
-    fail(kOp, "expected (m, k) or (batch, m, k) times (k, n) or (batch, k, n), but got shapes ", a.sizes(), " and ", b.sizes());
+    fail(kOp, "expected (m, k) or (batch, m, k) times (k, n) or (batch, k, n), but got shapes ", a.sizes(), " and ",
+         b.sizes());
   }
   if (devices.empty()) fail(kOp, "needs at least one device");
   for (const Device device : devices) check_exists(kOp, device);
 }
 
-bool splits_by_batch(const Tensor& a, size_t workers) { return a.dim() == 3 && static_cast<size_t>(a.size(0)) >= workers; }
-bool splits_b_too(const Tensor& a, const Tensor& b, size_t workers) { return splits_by_batch(a, workers) && b.dim() == 3 && b.size(0) > 1; }
+bool splits_by_batch(const Tensor& a, size_t workers) {
+  return a.dim() == 3 && static_cast<size_t>(a.size(0)) >= workers;
+}
+bool splits_b_too(const Tensor& a, const Tensor& b, size_t workers) {
+  return splits_by_batch(a, workers) && b.dim() == 3 && b.size(0) > 1;
+}
 
 // Whole units in proportion to the shares, with one at least for every positive share while they last.
 std::vector<int64_t> apportion(int64_t units, List<double> shares) {
@@ -72,7 +78,8 @@ std::vector<int64_t> apportion(int64_t units, List<double> shares) {
   for (const double share : shares) {
     int64_t part = 0;
     if (share > 0) {
-      const int64_t fair = --workers_left == 0 ? units : std::llround(static_cast<double>(units) * share / std::max(share_left, share));
+      const int64_t fair =
+          --workers_left == 0 ? units : std::llround(static_cast<double>(units) * share / std::max(share_left, share));
       part = std::min(units, std::max<int64_t>(std::min(fair, units - workers_left), 1));
     }
     parts.push_back(part);
@@ -104,8 +111,10 @@ std::vector<double> matmul_shares(const Tensor& a, const Tensor& b, List<Device>
   for (size_t i = 0; i < devices.size(); ++i) {
     if (std::ranges::find(devices, devices[i]) != devices.begin() + static_cast<int64_t>(i)) continue;
     const Speed speed = speed_of(devices[i], a.dtype());
-    const double copy = devices[i] == a.device() ? 0 : speed.seconds_per_element + speed_of(a.device(), a.dtype()).seconds_per_element;
-    costs.push_back({copy * (b_elements - b_split), copy * split_elements + speed.seconds_per_multiplication * multiplications, i});
+    const double copy =
+        devices[i] == a.device() ? 0 : speed.seconds_per_element + speed_of(a.device(), a.dtype()).seconds_per_element;
+    costs.push_back(
+        {copy * (b_elements - b_split), copy * split_elements + speed.seconds_per_multiplication * multiplications, i});
   }
   std::ranges::sort(costs, {}, &Cost::start);
   double finish = HUGE_VAL, rate = 0, head_start = 0;
@@ -130,13 +139,15 @@ Tensor matmul_across(const Tensor& a, const Tensor& b, List<Device> devices, Lis
   if (shares.empty()) return matmul_across(a, b, devices, matmul_shares(a, b, devices));
   check_arguments(a, b, devices);
   const auto workers = static_cast<size_t>(std::ranges::count_if(shares, [](double share) { return share > 0; }));
-  if (shares.size() != devices.size() || workers == 0 || !std::ranges::all_of(shares, [](double share) { return share >= 0 && std::isfinite(share); })) {
+  if (shares.size() != devices.size() || workers == 0 ||
+      !std::ranges::all_of(shares, [](double share) { return share >= 0 && std::isfinite(share); })) {
     fail(kOp, "expected one finite share per device, none negative and one at least positive");
   }
   const int dim = splits_by_batch(a, workers) ? 0 : a.dim() - 2;
   if (a.size(dim) == 0) return matmul(a, b);
   const std::vector<int64_t> sizes = apportion(a.size(dim), shares);
-  std::vector<Tensor> left = split(a, sizes, dim), right = splits_b_too(a, b, workers) ? split(b, sizes) : std::vector(sizes.size(), b);
+  std::vector<Tensor> left = split(a, sizes, dim),
+                      right = splits_b_too(a, b, workers) ? split(b, sizes) : std::vector(sizes.size(), b);
 
   // Only the CPU's work blocks this thread, so its inputs are fetched first and its product runs last.
   const auto for_each_part = [&](bool on_cpu, const auto& work) {

@@ -15,8 +15,13 @@ std::vector<std::string_view> launches_of(const std::function<void()>& action) {
 }
 
 TEST_P(Products, ReadBroadcastAndTransposedOperandsInPlace) {
-  const Tensor batch = randn({6, 8, 16}, on()), matrix = randn({16, 8}, on()), heads = randn({2, 8, 3, 16}, on()).transpose(1, 2);
-  for (const auto& [a, b] : {std::pair{batch, matrix}, {batch, batch.mT()}, {matrix, batch}, {batch.mT(), matrix.t()}, {matrix.expand({6, 16, 8}), batch}}) {
+  const Tensor batch = randn({6, 8, 16}, on()), matrix = randn({16, 8}, on()),
+               heads = randn({2, 8, 3, 16}, on()).transpose(1, 2);
+  for (const auto& [a, b] : {std::pair{batch, matrix},
+                             {batch, batch.mT()},
+                             {matrix, batch},
+                             {batch.mT(), matrix.t()},
+                             {matrix.expand({6, 16, 8}), batch}}) {
     EXPECT_THAT(launches_of([&] { matmul(a, b); }), ElementsAre("matmul"));
   }
   EXPECT_THAT(launches_of([&] { matmul(heads, heads.mT()); }), ElementsAre("matmul", "matmul"));
@@ -26,8 +31,10 @@ TEST_P(Products, ReadBroadcastAndTransposedOperandsInPlace) {
 }
 
 TEST_P(Products, ALinearLayersGradientsNeedNoCopies) {
-  const Tensor x = randn({4, 8}, leaf()), weight = randn({6, 8}, leaf()), bias = randn({6}, leaf()), seed = ones({4, 6}, on());
-  EXPECT_THAT(launches_of([&] { linear(x, weight, bias).backward(seed); }), ElementsAre("matmul", "matmul", "matmul", "sum_to"));
+  const Tensor x = randn({4, 8}, leaf()), weight = randn({6, 8}, leaf()), bias = randn({6}, leaf()),
+               seed = ones({4, 6}, on());
+  EXPECT_THAT(launches_of([&] { linear(x, weight, bias).backward(seed); }),
+              ElementsAre("matmul", "matmul", "matmul", "sum_to"));
 }
 
 TEST_P(Products, Einsum) {
@@ -56,8 +63,9 @@ TEST_F(GpuTest, DevicesAgreeOnWideIntegerProducts) {
 
 // Small integers make every sum exact, so a split product must equal the whole one.
 void expect_shared_evenly(Device home, const std::vector<Device>& devices) {
-  const std::pair<Shape, Shape> cases[] = {{{2, 512, 512}, {512, 512}}, {{2, 512, 512}, {2, 512, 512}}, {{6, 512, 512}, {512, 512}},
-                                           {{6, 512, 512}, {6, 512, 512}}, {{1, 768, 768}, {1, 768, 768}}, {{1536, 512}, {512, 512}},
+  const std::pair<Shape, Shape> cases[] = {{{2, 512, 512}, {512, 512}},    {{2, 512, 512}, {2, 512, 512}},
+                                           {{6, 512, 512}, {512, 512}},    {{6, 512, 512}, {6, 512, 512}},
+                                           {{1, 768, 768}, {1, 768, 768}}, {{1536, 512}, {512, 512}},
                                            {{2, 256, 1024}, {1024, 256}}};
   for (const auto& [left, right] : cases) {
     const Tensor a = randint(-9, 10, left, {kFloat32, home}), b = randint(-9, 10, right, {kFloat32, home});
@@ -90,7 +98,10 @@ TEST_P(Products, DefaultSharesKeepASmallProductAtHome) {
 
 TEST_P(Products, SplitProductsHaveGradientsAndCheckTheirShares) {
   const Tensor a = randn({3, 2}, leaf(kFloat64)), b = randn({2, 2}, leaf(kFloat64));
-  EXPECT_THAT(gradcheck([](const Tensor& x, const Tensor& y) { return matmul_across(x, y, {kCpu, x.device()}, {1e-9, 1}); }, {a, b}), Passes());
+  EXPECT_THAT(
+      gradcheck([](const Tensor& x, const Tensor& y) { return matmul_across(x, y, {kCpu, x.device()}, {1e-9, 1}); },
+                {a, b}),
+      Passes());
   EXPECT_REFUSED(matmul_across(a, b, {kCpu, kCpu}, {1}), "matmul_across", "share per device");
   EXPECT_REFUSED(matmul_across(a, b, {Device::cuda(99)}), "matmul_across", "does not exist");
 }

@@ -109,10 +109,12 @@ inline Tensor operator-(const Tensor& x) { return neg(x); }
 inline Tensor operator~(const Tensor& x) { return bitwise_not(x); }
 
 // One side is a tensor, so that these never capture arithmetic on plain numbers.
-#define WEFT_OPERATOR(symbol, function)                                                     \
+#define WEFT_OPERATOR(symbol, function)                                                       \
   inline Tensor operator symbol(const Tensor& a, const Operand& b) { return function(a, b); } \
-  template <Number T> \
-  Tensor operator symbol(const T& a, const Tensor& b) { return function(a, b); }
+  template <Number T>                                                                         \
+  Tensor operator symbol(const T& a, const Tensor& b) {                                       \
+    return function(a, b);                                                                    \
+  }
 WEFT_OPERATOR(+, add)
 WEFT_OPERATOR(-, sub)
 WEFT_OPERATOR(*, mul)

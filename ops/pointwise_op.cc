@@ -77,7 +77,8 @@ class PointwiseOp::Node final : public autograd::Node {
   Node(const PointwiseOp& op, const Call& call, const Tensor& out)
       : autograd::Node(op.name(), {out}, call.inputs()), op_(op), scalars_(call.scalars), common_(call.common) {
     for (size_t arg = 0; arg < call.count; ++arg) used_ |= inputs()[arg] ? op.fields_used_by(static_cast<int>(arg)) : 0;
-    for (size_t arg = 0; arg < call.count; ++arg) saved_[arg] = Saved(call.tensors[arg], has_dim(used_, static_cast<int>(arg)));
+    for (size_t arg = 0; arg < call.count; ++arg)
+      saved_[arg] = Saved(call.tensors[arg], has_dim(used_, static_cast<int>(arg)));
     if (has_dim(used_, kOut)) saved_[kOut] = Saved::output(out);
   }
 
@@ -116,7 +117,8 @@ class PointwiseOp::Node final : public autograd::Node {
     for (int field = 0; field < kFieldCount; ++field) {
       Tensor& value = fields[field];
       if (!has_dim(op_.fields_used_by(arg), field) || (op_.typing_.has_mask && field == kZ)) continue;
-      value = value.defined() ? value.to(common_) : full({}, scalars_[field], {compute_type(common_), output(0).device});
+      value =
+          value.defined() ? value.to(common_) : full({}, scalars_[field], {compute_type(common_), output(0).device});
     }
     return op_.gradients_[arg].composed(point_of(fields));
   }
@@ -157,10 +159,13 @@ PointwiseOp::Call PointwiseOp::resolve(List<Operand> args) const {
     if (typing_.to_float) call.common = kFloat32;
     for (const Scalar& scalar : call.scalars) {
       if (typing_.result == Typing::kTruth && !scalar.fits(call.common)) call.common = kInt64;
-      if (!scalar.fits(typing_.has_mask ? call.common : compute_type(call.common))) fail(name(), scalar, " does not fit in ", call.common);
+      if (!scalar.fits(typing_.has_mask ? call.common : compute_type(call.common)))
+        fail(name(), scalar, " does not fit in ", call.common);
     }
   }
-  call.result = typing_.result == Typing::kTruth ? kBool : typing_.result == Typing::kReal ? real_type(call.common) : call.common;
+  call.result = typing_.result == Typing::kTruth  ? kBool
+                : typing_.result == Typing::kReal ? real_type(call.common)
+                                                  : call.common;
   return call;
 }
 
@@ -172,14 +177,17 @@ Tensor PointwiseOp::operator()(List<Operand> args) const {
   const Call call = resolve(args);
   Tensor out = allocate_result(name(), call.inputs(), call.sizes(), call.result, call.first->device());
   run(call, out);
-  if (is_inexact(call.result) && autograd::tracks(call.inputs())) autograd::attach(std::make_shared<Node>(*this, call, out), {out});
+  if (is_inexact(call.result) && autograd::tracks(call.inputs()))
+    autograd::attach(std::make_shared<Node>(*this, call, out), {out});
   return out;
 }
 
 const Tensor& PointwiseOp::in_place(const Tensor& target, List<Operand> args) const {
   const Call call = resolve(args);
-  if (call.sizes() != target.sizes()) fail(name(), "a result of shape ", call.sizes(), " cannot be written to shape ", target.sizes());
-  if (domain_of(call.result) > domain_of(target.dtype())) fail(name(), "a ", call.result, " result cannot be written to ", target.dtype());
+  if (call.sizes() != target.sizes())
+    fail(name(), "a result of shape ", call.sizes(), " cannot be written to shape ", target.sizes());
+  if (domain_of(call.result) > domain_of(target.dtype()))
+    fail(name(), "a ", call.result, " result cannot be written to ", target.dtype());
   if (!autograd::check_write(name(), target, call.inputs())) {
     run(call, target);
     return target;
@@ -207,12 +215,15 @@ int PointwiseOp::fields_used_by(int arg) const {
   const DType widest = (typing_.domain & kernels::kComplexes) != 0 ? kComplex64 : kFloat32;
   std::array<Expr, kFieldCount> fields;
   for (int field = 0; field < kFieldCount; ++field) {
-    fields[field] = append(program, {.op = kernels::Op::kScalar, .dtype = typing_.has_mask && field == kZ ? kBool : widest, .value = field});
+    fields[field] =
+        append(program,
+               {.op = kernels::Op::kScalar, .dtype = typing_.has_mask && field == kZ ? kBool : widest, .value = field});
   }
   const int result = gradients_[arg].fused(point_of(fields)).node();
   append(program, {kernels::Op::kStore, widest, {result, kernels::Node::kNone, kernels::Node::kNone}});
   int used = kTraced | (result == fields[kGrad].node() ? kIsIdentity : 0);
-  for (const kernels::Node& node : without_dead_code(program).nodes) used |= node.op == kernels::Op::kScalar ? 1 << node.value.to<int>() : 0;
+  for (const kernels::Node& node : without_dead_code(program).nodes)
+    used |= node.op == kernels::Op::kScalar ? 1 << node.value.to<int>() : 0;
   return fields_used_[arg] = used;
 }
 

@@ -19,7 +19,9 @@ using kernels::Expr;
 using kernels::Formula;
 
 // Scalars after the counter: the offset and the scale.
-void store_scaled(Builder& b, const Expr& value) { b.store(0, b.scalar(1, real(value).dtype()) + b.scalar(2, real(value).dtype()) * value); }
+void store_scaled(Builder& b, const Expr& value) {
+  b.store(0, b.scalar(1, real(value).dtype()) + b.scalar(2, real(value).dtype()) * value);
+}
 
 constexpr Formula kUniform("rand", [](Builder& b) {
   b.iterate(b.output(0).sizes());
@@ -31,9 +33,11 @@ constexpr Formula kNormal("randn", [](Builder& b) {
   b.iterate(b.output(0).sizes());
   const DType dtype = kernels::compute_type(real_type(b.output(0).dtype));
   const Expr bits = draw_bits(b), u = draw_uniform(b, dtype);
-  const Expr turn = dtype == kFloat64 ? unit_fraction(random_bits(bits), 11, 53, dtype) : unit_fraction(bits, 8, 24, dtype);
+  const Expr turn =
+      dtype == kFloat64 ? unit_fraction(random_bits(bits), 11, 53, dtype) : unit_fraction(bits, 8, 24, dtype);
   const Expr angle = (turn - 0.5) * (2 * std::numbers::pi), energy = -log(1 - u);
-  store_scaled(b, is_complex(b.output(0).dtype) ? make_complex(sqrt(energy) * cos(angle), sqrt(energy) * sin(angle)) : sqrt(2 * energy) * cos(angle));
+  store_scaled(b, is_complex(b.output(0).dtype) ? make_complex(sqrt(energy) * cos(angle), sqrt(energy) * sin(angle))
+                                                : sqrt(2 * energy) * cos(angle));
 });
 
 // Scalars after the counter: the lowest value and the count of values. The attribute says if the count is large.
@@ -59,16 +63,19 @@ Expr checked(Builder& b, const Expr& x, const Expr& ok, const char* message) {
 constexpr Formula kBernoulli("bernoulli", [](Builder& b) {
   b.iterate(b.output(0).sizes());
   const Expr p = b.load(0);
-  b.store(0, draw_uniform(b, p.dtype()) < checked(b, p, (p >= 0) & (p <= 1), "the probability in column {} is not from 0 to 1"));
+  b.store(0, draw_uniform(b, p.dtype()) <
+                 checked(b, p, (p >= 0) & (p <= 1), "the probability in column {} is not from 0 to 1"));
 });
 
 // The attribute is how many weights of a row must be positive.
 Expr checked_weights(Builder& b) {
   b.iterate(b.input(0).sizes(), 1 << (b.input(0).sizes().size() - 1));
   const Expr given = b.load(0);
-  const Expr weight = checked(b, given, (given >= 0) & (given < kernels::kInfinity), "weight {} is negative, infinite or NaN");
+  const Expr weight =
+      checked(b, given, (given >= 0) & (given < kernels::kInfinity), "weight {} is negative, infinite or NaN");
   const Expr positive = sum(weight > 0), wanted = b.constant(b.attribute(0), kInt64);
-  return where(require(positive, positive >= wanted, wanted, "a row has {} positive weights, but needs {}") < 0, 0, weight);
+  return where(require(positive, positive >= wanted, wanted, "a row has {} positive weights, but needs {}") < 0, 0,
+               weight);
 }
 
 constexpr Formula kWeights("multinomial", [](Builder& b) { b.store(0, checked_weights(b)); });
@@ -95,12 +102,14 @@ constexpr Formula kSearch("multinomial", [](Builder& b) {
   b.store(0, found);
 });
 
-void draw(const Formula& formula, const Tensor& out, const Generator& generator, const Scalar& offset, const Scalar& scale, int64_t attribute = 0) {
+void draw(const Formula& formula, const Tensor& out, const Generator& generator, const Scalar& offset,
+          const Scalar& scale, int64_t attribute = 0) {
   submit({formula, {}, {out}, {attribute}, {generator.reserve(out.numel()), offset, scale}});
 }
 
 const Tensor& redraw(const char* op, const Formula& formula, const Tensor& x, double offset, double scale) {
-  if (!std::isfinite(offset) || !std::isfinite(scale) || scale < 0) fail(op, "the range or deviation must be finite and not negative");
+  if (!std::isfinite(offset) || !std::isfinite(scale) || scale < 0)
+    fail(op, "the range or deviation must be finite and not negative");
   const bool tracked = autograd::check_write(op, x, {});
   draw(formula, x, Generator::global(), offset, scale);
   if (tracked) autograd::record_write(op, x, {});
@@ -125,7 +134,8 @@ Tensor randn(const Shape& sizes, TensorOptions options, const Generator& generat
 
 Tensor randint(int64_t low, int64_t high, const Shape& sizes, TensorOptions options, const Generator& generator) {
   int64_t count = 0;
-  if (low >= high || __builtin_sub_overflow(high, low, &count)) fail("randint", "cannot draw from [", low, ", ", high, ")");
+  if (low >= high || __builtin_sub_overflow(high, low, &count))
+    fail("randint", "cannot draw from [", low, ", ", high, ")");
   return make("randint", sizes, options, kInt64, [&](const Tensor& out) {
     check_fits("randint", low, out.dtype());
     check_fits("randint", high - 1, out.dtype());
@@ -150,10 +160,12 @@ Tensor bernoulli(const Tensor& probabilities, const Generator& generator) {
 Tensor multinomial(const Tensor& weights, int64_t count, bool replacement, const Generator& generator) {
   check_floating("multinomial", weights);
   if (weights.dim() < 1 || weights.dim() > 2 || count <= 0 || weights.size(-1) < (replacement ? 1 : count)) {
-    fail("multinomial", "cannot draw ", count, replacement ? " with" : " without", " replacement from weights of shape ", weights.sizes());
+    fail("multinomial", "cannot draw ", count, replacement ? " with" : " without",
+         " replacement from weights of shape ", weights.sizes());
   }
   const bool searches = replacement && count > 1;
-  const Tensor scores = allocate("multinomial", weights.sizes(), searches ? kFloat64 : kernels::compute_type(weights.dtype()), weights.device());
+  const Tensor scores = allocate("multinomial", weights.sizes(),
+                                 searches ? kFloat64 : kernels::compute_type(weights.dtype()), weights.device());
   if (!searches) {
     submit({kPerturbed, {weights}, {scores}, {count}, {generator.reserve(scores.numel())}});
     return count == 1 ? argmax(scores, -1, true) : topk(scores, count).indices;

@@ -14,10 +14,12 @@ using kernels::Builder;
 using kernels::Expr;
 using kernels::Formula;
 
-constexpr Formula kCat("cat", [](Builder& b) {
-  b.iterate(b.output(0).sizes());
-  b.store(0, b.load(0));
-}, {.inputs = 1, .outputs = 1});
+constexpr Formula kCat("cat",
+                       [](Builder& b) {
+                         b.iterate(b.output(0).sizes());
+                         b.store(0, b.load(0));
+                       },
+                       {.inputs = 1, .outputs = 1});
 
 constexpr Formula kFlip("flip", [](Builder& b) {
   b.iterate(b.output(0).sizes());
@@ -35,7 +37,8 @@ constexpr Formula kFlip("flip", [](Builder& b) {
 constexpr Formula kTriangle("triangle", [](Builder& b) {
   b.iterate(b.output(0).sizes());
   const int64_t side = b.attribute(1);
-  const Expr is_kept = b.index(Shape::filled(b.sizes().size() - 2, 0) + Shape{-side, side}, -side * b.attribute(0)) >= 0;
+  const Expr is_kept =
+      b.index(Shape::filled(b.sizes().size() - 2, 0) + Shape{-side, side}, -side * b.attribute(0)) >= 0;
   b.store(0, where(is_kept, b.load_where(0, is_kept), false));
 });
 
@@ -54,7 +57,8 @@ Tensor joined(const char* op, List<Tensor> tensors, int dim) {
     dtype = promote_types(dtype, tensor.dtype());
     has_one_order = has_one_order && (first.is_contiguous() || tensor.layout().memory_order() == order);
   }
-  Tensor out = allocate(op, sizes, has_one_order ? ordered_strides(sizes, order) : contiguous_strides(sizes), dtype, first.device());
+  Tensor out = allocate(op, sizes, has_one_order ? ordered_strides(sizes, order) : contiguous_strides(sizes), dtype,
+                        first.device());
   std::vector<Tensor> places;
   std::vector<int64_t> lengths;
   places.reserve(tensors.size());
@@ -84,7 +88,8 @@ Tensor triangle(const char* op, const Tensor& x, int64_t diagonal, int64_t side)
   if (x.dim() < 2) fail(op, "expected at least 2 dimensions, but the shape is ", x.sizes());
   Tensor out = allocate_like(x, x.dtype());
   submit({kTriangle, {x}, {out}, {std::clamp(diagonal, -x.size(-2), x.size(-1)), side}});
-  return autograd::derived(op, std::move(out), x, [=](const Tensor& grad) { return triangle(op, grad, diagonal, side); });
+  return autograd::derived(op, std::move(out), x,
+                           [=](const Tensor& grad) { return triangle(op, grad, diagonal, side); });
 }
 
 const Tensor& triangle_in_place(const char* op, const Tensor& x, int64_t diagonal, int64_t side) {
@@ -97,13 +102,16 @@ const Tensor& triangle_in_place(const char* op, const Tensor& x, int64_t diagona
 Tensor cat(List<Tensor> tensors, int64_t dim) {
   if (tensors.empty()) fail("cat", "needs at least one tensor");
   // As in PyTorch, a tensor of shape (0) joins any other, so that a result can be built up from nothing.
-  const auto is_placeholder = [](const Tensor& tensor) { return tensor.defined() && tensor.dim() == 1 && tensor.numel() == 0; };
+  const auto is_placeholder = [](const Tensor& tensor) {
+    return tensor.defined() && tensor.dim() == 1 && tensor.numel() == 0;
+  };
   const auto model = std::ranges::find_if_not(tensors, is_placeholder);
   const Tensor& first = model == tensors.end() ? tensors[0] : *model;
   const int at = existing_dim("cat", first, dim);
   if (std::ranges::none_of(tensors, is_placeholder)) return joined("cat", tensors, at);
   std::vector<Tensor> all;
-  for (const Tensor& tensor : tensors) all.push_back(is_placeholder(tensor) ? tensor.view(first.sizes().with(at, 0)) : tensor);
+  for (const Tensor& tensor : tensors)
+    all.push_back(is_placeholder(tensor) ? tensor.view(first.sizes().with(at, 0)) : tensor);
   return joined("cat", all, at);
 }
 
@@ -114,7 +122,8 @@ Tensor stack(List<Tensor> tensors, int64_t dim) {
   std::vector<Tensor> slices;
   for (const Tensor& tensor : tensors) {
     check_defined("stack", tensor);
-    if (tensor.sizes() != tensors[0].sizes()) fail("stack", "shapes ", tensors[0].sizes(), " and ", tensor.sizes(), " differ");
+    if (tensor.sizes() != tensors[0].sizes())
+      fail("stack", "shapes ", tensors[0].sizes(), " and ", tensor.sizes(), " differ");
     slices.push_back(tensor.unsqueeze(at));
   }
   return joined("stack", slices, at);

@@ -58,7 +58,8 @@ Tensor extreme(const char* op, const Formula& formula, const Tensor& x, const Di
   return out;
 }
 
-Tensor position_of_extreme(const char* op, const Formula& formula, const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
+Tensor position_of_extreme(const char* op, const Formula& formula, const Tensor& x, std::optional<int64_t> dim,
+                           bool keepdim) {
   check_not_complex(op, x);
   const Reduction r(op, x, dim ? Dims(*dim) : Dims(), keepdim);
   r.check_not_empty();
@@ -79,10 +80,11 @@ Tensor spread_of(const char* op, bool is_root, const Tensor& x, const Dims& dims
   const double divisor = std::max(static_cast<double>(r.count()) - options.correction, 0.0);
   Tensor out = r.run(is_root ? kStddev : kVar, x, x.dtype(), {divisor});
   if (!autograd::tracks({x})) return out;
-  autograd::record(op, {out}, {x}, [=, x = Saved(x), root = is_root ? Saved::output(out) : Saved()](const Tensor& grad) {
-    const Tensor slope = is_root ? where(*root == 0, 0, grad / *root) : 2 * grad;
-    return r.kept(slope) * (*x - mean(*x, r.dims(), true)) / divisor;
-  });
+  autograd::record(op, {out}, {x},
+                   [=, x = Saved(x), root = is_root ? Saved::output(out) : Saved()](const Tensor& grad) {
+                     const Tensor slope = is_root ? where(*root == 0, 0, grad / *root) : 2 * grad;
+                     return r.kept(slope) * (*x - mean(*x, r.dims(), true)) / divisor;
+                   });
   return out;
 }
 
@@ -96,7 +98,8 @@ Tensor sum(const Tensor& x, const Dims& dims, bool keepdim) {
 Tensor mean(const Tensor& x, const Dims& dims, bool keepdim) {
   check_inexact("mean", x);
   const Reduction r("mean", x, dims, keepdim);
-  return autograd::derived("mean", r.run(kMean, x, x.dtype()), x, [r](const Tensor& grad) { return r.spread(grad / r.count()); });
+  return autograd::derived("mean", r.run(kMean, x, x.dtype()), x,
+                           [r](const Tensor& grad) { return r.spread(grad / r.count()); });
 }
 
 Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
@@ -112,14 +115,26 @@ Tensor prod(const Tensor& x, const Dims& dims, bool keepdim) {
 Tensor amax(const Tensor& x, const Dims& dims, bool keepdim) { return extreme("amax", kAmax, x, dims, keepdim); }
 Tensor amin(const Tensor& x, const Dims& dims, bool keepdim) { return extreme("amin", kAmin, x, dims, keepdim); }
 
-Tensor argmax(const Tensor& x, std::optional<int64_t> dim, bool keepdim) { return position_of_extreme("argmax", kArgmax, x, dim, keepdim); }
-Tensor argmin(const Tensor& x, std::optional<int64_t> dim, bool keepdim) { return position_of_extreme("argmin", kArgmin, x, dim, keepdim); }
+Tensor argmax(const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
+  return position_of_extreme("argmax", kArgmax, x, dim, keepdim);
+}
+Tensor argmin(const Tensor& x, std::optional<int64_t> dim, bool keepdim) {
+  return position_of_extreme("argmin", kArgmin, x, dim, keepdim);
+}
 
-Tensor any(const Tensor& x, const Dims& dims, bool keepdim) { return Reduction("any", x, dims, keepdim).run(kAny, x, kBool); }
-Tensor all(const Tensor& x, const Dims& dims, bool keepdim) { return Reduction("all", x, dims, keepdim).run(kAll, x, kBool); }
+Tensor any(const Tensor& x, const Dims& dims, bool keepdim) {
+  return Reduction("any", x, dims, keepdim).run(kAny, x, kBool);
+}
+Tensor all(const Tensor& x, const Dims& dims, bool keepdim) {
+  return Reduction("all", x, dims, keepdim).run(kAll, x, kBool);
+}
 
-Tensor var(const Tensor& x, const Dims& dims, VarianceOptions options) { return spread_of("var", false, x, dims, options); }
-Tensor stddev(const Tensor& x, const Dims& dims, VarianceOptions options) { return spread_of("stddev", true, x, dims, options); }
+Tensor var(const Tensor& x, const Dims& dims, VarianceOptions options) {
+  return spread_of("var", false, x, dims, options);
+}
+Tensor stddev(const Tensor& x, const Dims& dims, VarianceOptions options) {
+  return spread_of("stddev", true, x, dims, options);
+}
 
 Tensor cumsum(const Tensor& x, int64_t dim) {
   check_defined("cumsum", x);

@@ -41,7 +41,9 @@ class Reduction {
     return list;
   }
   // A result or its gradient, with the reduced dimensions at size 1, or at their full size.
-  Tensor kept(const Tensor& result) const { return keepdim_ ? result : result.reshape(reduced_sizes(sizes_, mask_, true)); }
+  Tensor kept(const Tensor& result) const {
+    return keepdim_ ? result : result.reshape(reduced_sizes(sizes_, mask_, true));
+  }
   Tensor spread(const Tensor& result) const { return kept(result).expand(sizes_); }
 
  private:

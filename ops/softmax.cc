@@ -30,8 +30,12 @@ constexpr Formula kLogSumExp("logsumexp", [](Builder& b) {
 });
 
 // Each is written once for Exprs and Tensors, given a way to sum over the dimension.
-constexpr auto kSoftmaxGradient = [](const auto& out, const auto& grad, const auto& total) { return out * (grad - total(grad * out)); };
-constexpr auto kLogSoftmaxGradient = [](const auto& out, const auto& grad, const auto& total) { return grad - exp(out) * total(grad); };
+constexpr auto kSoftmaxGradient = [](const auto& out, const auto& grad, const auto& total) {
+  return out * (grad - total(grad * out));
+};
+constexpr auto kLogSoftmaxGradient = [](const auto& out, const auto& grad, const auto& total) {
+  return grad - exp(out) * total(grad);
+};
 
 template <auto kGradient>
 constexpr Formula kBackward("softmax_backward", [](Builder& b) {

@@ -12,11 +12,13 @@
 namespace weft {
 namespace {
 
-ValuesAndIndices first_in_order(const char* op, const Tensor& x, std::optional<int64_t> k, int64_t dim, bool descending) {
+ValuesAndIndices first_in_order(const char* op, const Tensor& x, std::optional<int64_t> k, int64_t dim,
+                                bool descending) {
   check_not_complex(op, x);
   const int at = wrap_dim(op, dim, x.dim());
   const int64_t length = x.dim() == 0 ? 1 : x.sizes()[at], kept = k.value_or(length);
-  if (kept < 0 || kept > length) fail(op, "cannot take ", kept, " elements along dimension ", at, " of shape ", x.sizes());
+  if (kept < 0 || kept > length)
+    fail(op, "cannot take ", kept, " elements along dimension ", at, " of shape ", x.sizes());
   if (x.dim() == 0) return {x.clone(), zeros({}, {kInt64, x.device()})};
 
   const Tensor lines = at == x.dim() - 1 ? x : movedim(x.detach(), at, -1);
@@ -26,7 +28,8 @@ ValuesAndIndices first_in_order(const char* op, const Tensor& x, std::optional<i
     sorted = {empty(sizes, x.options()), empty(sizes, {kInt64, x.device()})};
   } else {
     const Tensor dense = kernels::packed(lines);
-    sorted = kernels::sort_rows(alias(dense, {{x.numel() / length, length}, {length, 1}, dense.layout().offset}), kept, descending);
+    sorted = kernels::sort_rows(alias(dense, {{x.numel() / length, length}, {length, 1}, dense.layout().offset}), kept,
+                                descending);
   }
   const auto restored = [&](const Tensor& rows) {
     const Tensor result = alias(kernels::packed(rows), {sizes, contiguous_strides(sizes)});
@@ -34,9 +37,10 @@ ValuesAndIndices first_in_order(const char* op, const Tensor& x, std::optional<i
   };
   ValuesAndIndices result{restored(sorted.values), restored(sorted.positions)};
   if (!autograd::tracks({x})) return result;
-  autograd::record(op, {result.values}, {x}, [at, sizes = x.sizes(), indices = autograd::Saved(result.indices)](const Tensor& grad) {
-    return zeros(sizes, grad.options()).scatter_add_(at, *indices, grad);
-  });
+  autograd::record(op, {result.values}, {x},
+                   [at, sizes = x.sizes(), indices = autograd::Saved(result.indices)](const Tensor& grad) {
+                     return zeros(sizes, grad.options()).scatter_add_(at, *indices, grad);
+                   });
   return result;
 }
 
@@ -47,14 +51,24 @@ ValuesAndIndices values_at(const Tensor& x, int64_t dim, const Tensor& indices, 
 
 }  // namespace
 
-ValuesAndIndices sort(const Tensor& x, int64_t dim, bool descending) { return first_in_order("sort", x, {}, dim, descending); }
+ValuesAndIndices sort(const Tensor& x, int64_t dim, bool descending) {
+  return first_in_order("sort", x, {}, dim, descending);
+}
 
-Tensor argsort(const Tensor& x, int64_t dim, bool descending) { return first_in_order("argsort", x, {}, dim, descending).indices; }
+Tensor argsort(const Tensor& x, int64_t dim, bool descending) {
+  return first_in_order("argsort", x, {}, dim, descending).indices;
+}
 
-ValuesAndIndices topk(const Tensor& x, int64_t k, int64_t dim, bool largest) { return first_in_order("topk", x, k, dim, largest); }
+ValuesAndIndices topk(const Tensor& x, int64_t k, int64_t dim, bool largest) {
+  return first_in_order("topk", x, k, dim, largest);
+}
 
-ValuesAndIndices max(const Tensor& x, int64_t dim, bool keepdim) { return values_at(x, dim, argmax(x, dim, true), keepdim); }
+ValuesAndIndices max(const Tensor& x, int64_t dim, bool keepdim) {
+  return values_at(x, dim, argmax(x, dim, true), keepdim);
+}
 
-ValuesAndIndices min(const Tensor& x, int64_t dim, bool keepdim) { return values_at(x, dim, argmin(x, dim, true), keepdim); }
+ValuesAndIndices min(const Tensor& x, int64_t dim, bool keepdim) {
+  return values_at(x, dim, argmin(x, dim, true), keepdim);
+}
 
 }  // namespace weft

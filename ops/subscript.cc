@@ -61,7 +61,8 @@ class Subscript {
     Lookup lookup{.op = op_, .wraps = true};
     for (auto [dim, tensor] : tensors_) {
       const bool masks = tensor.dtype() == kBool;
-      for (const Tensor& index : masks ? unbind(nonzero(tensor.dim() == 0 ? tensor.view({1}) : tensor), 1) : std::vector{tensor}) {
+      for (const Tensor& index :
+           masks ? unbind(nonzero(tensor.dim() == 0 ? tensor.view({1}) : tensor), 1) : std::vector{tensor}) {
         lookup.indexed.push_back(dim++);
         lookup.indices.push_back(index);
       }
@@ -76,7 +77,8 @@ class Subscript {
     // The picked dimensions replace neighbouring indexed ones in place, and otherwise come first.
     const bool are_neighbours = lookup.indexed.back() - lookup.indexed[0] + 1 == lookup.indexed.size();
     const int place = are_neighbours ? static_cast<int>(lookup.indexed[0]) : 0;
-    for (Tensor& index : lookup.indices) index = index.view(index.sizes() + Shape::filled(lookup.sizes.size() - place, 1));
+    for (Tensor& index : lookup.indices)
+      index = index.view(index.sizes() + Shape::filled(lookup.sizes.size() - place, 1));
     for (int dim = 0; dim < picked.size(); ++dim) {
       lookup.followed.insert(place + dim, Lookup::kNoDim);
       lookup.sizes.insert(place + dim, picked[dim]);
@@ -88,7 +90,8 @@ class Subscript {
   void check_mask(const Tensor& mask, int dim) {
     check_same_device(op_, view_, mask);
     const Shape covered = view_.sizes().slice(dim, dim + mask.dim());
-    if (mask.sizes() != covered) fail(op_, "a mask of shape ", mask.sizes(), " cannot index dimensions of shape ", covered);
+    if (mask.sizes() != covered)
+      fail(op_, "a mask of shape ", mask.sizes(), " cannot index dimensions of shape ", covered);
     if (mask.dim() == 0) view_ = view_.unsqueeze(dim);
   }
 
@@ -106,7 +109,8 @@ Tensor values_for(const Tensor& x, const Operand& values, const Shape& sizes) {
   check_same_device("index_put_", x, values.tensor());
   Tensor fitted = values.tensor().to(x.dtype());
   while (fitted.dim() > sizes.size() && fitted.size(0) == 1) fitted = fitted.squeeze(0);
-  if (!broadcasts_to(fitted.sizes(), sizes)) fail("index_put_", "shape ", values.tensor().sizes(), " does not broadcast to ", sizes);
+  if (!broadcasts_to(fitted.sizes(), sizes))
+    fail("index_put_", "shape ", values.tensor().sizes(), " does not broadcast to ", sizes);
   return fitted;
 }
 

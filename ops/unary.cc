@@ -9,7 +9,6 @@ namespace {
 constexpr Typing kToRealTyping{kNumberTyping.domain, false, Typing::kReal};
 constexpr std::complex<double> kI(0, 1);
 
-
 using weft::polygamma;
 Tensor polygamma(const Tensor& order, const Tensor& x);
 

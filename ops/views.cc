@@ -20,7 +20,8 @@ Shape infer_sizes(const char* op, Shape sizes, int64_t count) {
   const auto unknown = static_cast<int>(std::ranges::find(sizes, -1) - sizes.begin());
   const Shape known = unknown < sizes.size() ? sizes.with(unknown, 1) : sizes;
   check_sizes(op, known);
-  const bool fits = unknown < sizes.size() ? known.product() > 0 && count % known.product() == 0 : known.product() == count;
+  const bool fits =
+      unknown < sizes.size() ? known.product() > 0 && count % known.product() == 0 : known.product() == count;
   if (!fits) fail(op, "shape ", sizes, " does not hold exactly ", count, " elements");
   if (unknown < sizes.size()) sizes[unknown] = count / known.product();
   return sizes;
@@ -86,15 +87,17 @@ std::vector<Tensor> pieces_of(const char* op, const Tensor& x, int dim, List<int
     pieces.push_back(view_of(x, layout));
   }
   if (pieces.empty() || !autograd::tracks({x})) return pieces;
-  autograd::record(op, std::vector<TensorRef>(pieces.begin(), pieces.end()), {x}, [dim, drops_dim](autograd::Backward& backward) {
-    const autograd::Node& node = *autograd::running_node();
-    std::vector<Tensor> grads;
-    for (size_t piece = 0; piece < node.output_count(); ++piece) {
-      const auto& [sizes, dtype, device] = node.output(piece);
-      grads.push_back(backward.grad(piece).defined() ? backward.grad(piece) : zeros({}, {dtype, device}).expand(sizes));
-    }
-    backward.give(0, drops_dim ? stack(grads, dim) : cat(grads, dim));
-  });
+  autograd::record(op, std::vector<TensorRef>(pieces.begin(), pieces.end()), {x},
+                   [dim, drops_dim](autograd::Backward& backward) {
+                     const autograd::Node& node = *autograd::running_node();
+                     std::vector<Tensor> grads;
+                     for (size_t piece = 0; piece < node.output_count(); ++piece) {
+                       const auto& [sizes, dtype, device] = node.output(piece);
+                       grads.push_back(backward.grad(piece).defined() ? backward.grad(piece)
+                                                                      : zeros({}, {dtype, device}).expand(sizes));
+                     }
+                     backward.give(0, drops_dim ? stack(grads, dim) : cat(grads, dim));
+                   });
   return pieces;
 }
 
@@ -104,7 +107,8 @@ Tensor view(const Tensor& x, const Shape& sizes) {
   check_defined("view", x);
   const Shape inferred = infer_sizes("view", sizes, x.numel());
   if (!x.layout().view_strides(inferred)) {
-    fail("view", "shape ", x.sizes(), " with strides ", x.strides(), " cannot be viewed as ", inferred, "; use reshape");
+    fail("view", "shape ", x.sizes(), " with strides ", x.strides(), " cannot be viewed as ", inferred,
+         "; use reshape");
   }
   return reshaped("view", x, inferred);
 }
@@ -116,16 +120,19 @@ Tensor reshape(const Tensor& x, const Shape& sizes) {
 
 Tensor flatten(const Tensor& x, int64_t start_dim, int64_t end_dim) {
   check_defined("flatten", x);
-  const int first = wrap_dim("flatten", start_dim, x.dim()), end = std::min(wrap_dim("flatten", end_dim, x.dim()) + 1, x.dim());
+  const int first = wrap_dim("flatten", start_dim, x.dim()),
+            end = std::min(wrap_dim("flatten", end_dim, x.dim()) + 1, x.dim());
   if (x.dim() > 0 && first >= end) fail("flatten", "dimension ", start_dim, " comes after dimension ", end_dim);
   const Shape& sizes = x.sizes();
-  return reshaped("flatten", x, sizes.slice(0, first) + Shape{sizes.slice(first, end).product()} + sizes.slice(end, x.dim()));
+  return reshaped("flatten", x,
+                  sizes.slice(0, first) + Shape{sizes.slice(first, end).product()} + sizes.slice(end, x.dim()));
 }
 
 Tensor unflatten(const Tensor& x, int64_t dim, const Shape& sizes) {
   const int at = existing_dim("unflatten", x, dim);
   const Shape& all = x.sizes();
-  return reshaped("unflatten", x, all.slice(0, at) + infer_sizes("unflatten", sizes, all[at]) + all.slice(at + 1, x.dim()));
+  return reshaped("unflatten", x,
+                  all.slice(0, at) + infer_sizes("unflatten", sizes, all[at]) + all.slice(at + 1, x.dim()));
 }
 
 Tensor expand(const Tensor& x, const Shape& sizes) {
@@ -180,7 +187,8 @@ Tensor unsqueeze(const Tensor& x, int64_t dim) {
 Tensor select(const Tensor& x, int64_t dim, int64_t index) {
   const int at = existing_dim("select", x, dim);
   const int64_t size = x.sizes()[at];
-  if (index < -size || index >= size) fail("select", "index ", index, " is out of range for dimension ", at, " of shape ", x.sizes());
+  if (index < -size || index >= size)
+    fail("select", "index ", index, " is out of range for dimension ", at, " of shape ", x.sizes());
   return part_of("select", x, [&](Layout& layout) {
     keep_range(layout, at, index < 0 ? index + size : index, 1);
     drop_dim(layout, at);
@@ -265,7 +273,9 @@ Tensor Tensor::mT() const { return transpose(-2, -1); }
 Tensor Tensor::squeeze(const Dims& dims) const { return weft::squeeze(*this, dims); }
 Tensor Tensor::unsqueeze(int64_t dim) const { return weft::unsqueeze(*this, dim); }
 Tensor Tensor::select(int64_t dim, int64_t index) const { return weft::select(*this, dim, index); }
-Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const { return weft::narrow(*this, dim, start, length); }
+Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
+  return weft::narrow(*this, dim, start, length);
+}
 
 Tensor Tensor::slice(int64_t dim, std::optional<int64_t> start, std::optional<int64_t> end, int64_t step) const {
   return weft::slice(*this, dim, start, end, step);

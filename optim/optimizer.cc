@@ -28,7 +28,8 @@ const Tensor& Optimizer::Slot::state_like_parameter(size_t number) {
 }
 
 const Tensor& Optimizer::Slot::counter(size_t number) {
-  return ready(state[number], kInt64, parameter.device(), [&] { return allocate("step", {}, kInt64, parameter.device()); });
+  return ready(state[number], kInt64, parameter.device(),
+               [&] { return allocate("step", {}, kInt64, parameter.device()); });
 }
 
 Optimizer::Optimizer(const char* name, List<Tensor> parameters, double lr) : name_(name) {
@@ -38,7 +39,8 @@ Optimizer::Optimizer(const char* name, List<Tensor> parameters, double lr) : nam
   for (const Tensor& parameter : parameters) {
     check_floating(name, parameter);
     check_writable(name, parameter);
-    if (!parameter.is_leaf()) fail(name, "parameter ", slots_.size(), " was computed from other tensors, and so would get no gradient");
+    if (!parameter.is_leaf())
+      fail(name, "parameter ", slots_.size(), " was computed from other tensors, and so would get no gradient");
     if (!seen.insert(&parameter.impl()).second) fail(name, "parameter ", slots_.size(), " is listed twice");
     slots_.push_back({parameter});
   }
@@ -59,7 +61,8 @@ void Optimizer::step() {
   }
   for (auto first = waiting.begin(); first != waiting.end();) {
     const Device device = (*first)->parameter.device();
-    const auto last = std::stable_partition(first, waiting.end(), [&](const Slot* slot) { return slot->parameter.device() == device; });
+    const auto last = std::stable_partition(first, waiting.end(),
+                                            [&](const Slot* slot) { return slot->parameter.device() == device; });
     update({first, last});
     first = last;
   }

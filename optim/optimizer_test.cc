@@ -10,8 +10,10 @@ WEFT_DEVICE_SUITE(Optimizers);
 using Rule = std::function<double(double parameter, double grad, int step, std::array<double, 2>& state)>;
 
 // Five steps on 40 parameters of mixed sizes and layouts, against the rule applied to one number at a time.
-void expect_follows(const std::function<std::unique_ptr<optim::Optimizer>(const Tensors&)>& make, const Rule& rule, TensorOptions options) {
-  Tensors parameters = {randn({}, options), randn({0}, options), randn({33, 17}, options).t(), randn({3001}, options)[Slice(1)]};
+void expect_follows(const std::function<std::unique_ptr<optim::Optimizer>(const Tensors&)>& make, const Rule& rule,
+                    TensorOptions options) {
+  Tensors parameters = {randn({}, options), randn({0}, options), randn({33, 17}, options).t(),
+                        randn({3001}, options)[Slice(1)]};
   for (int64_t size = 1; parameters.size() < 40; size += 7) parameters.push_back(randn({size}, options));
   const auto joined = [](Tensors tensors) {
     for (Tensor& tensor : tensors) tensor = tensor.detach().flatten();
@@ -22,12 +24,14 @@ void expect_follows(const std::function<std::unique_ptr<optim::Optimizer>(const 
   const auto optimizer = make(parameters);
   for (int step = 1; step <= 5; ++step) {
     Tensors grads;
-    for (const Tensor& parameter : parameters) parameter.set_grad(grads.emplace_back(randn(parameter.sizes(), options)));
+    for (const Tensor& parameter : parameters)
+      parameter.set_grad(grads.emplace_back(randn(parameter.sizes(), options)));
     optimizer->step();
     const std::vector<double> values = joined(grads).to_vector<double>();
     for (size_t i = 0; i < values.size(); ++i) expected[i] = rule(expected[i], values[i], step, states[i]);
   }
-  EXPECT_THAT(joined(parameters), IsNear(from_span(expected, {std::ssize(expected)}), options.dtype == kFloat64 ? 1e-13 : 1e-6));
+  EXPECT_THAT(joined(parameters),
+              IsNear(from_span(expected, {std::ssize(expected)}), options.dtype == kFloat64 ? 1e-13 : 1e-6));
 }
 
 TEST_P(Optimizers, SgdFollowsItsRule) {
@@ -37,7 +41,8 @@ TEST_P(Optimizers, SgdFollowsItsRule) {
       state[0] = o.momentum * state[0] + g;
       return p - o.lr * (o.nesterov ? g + o.momentum * state[0] : state[0]);
     };
-    expect_follows([=](const Tensors& p) { return std::make_unique<optim::SGD>(p, o); }, rule, on(o.nesterov ? kFloat64 : kFloat32));
+    expect_follows([=](const Tensors& p) { return std::make_unique<optim::SGD>(p, o); }, rule,
+                   on(o.nesterov ? kFloat64 : kFloat32));
   }
 }
 
@@ -46,7 +51,8 @@ TEST_P(Optimizers, AdamWFollowsItsRule) {
     const optim::AdamWOptions o{.lr = 0.01, .betas = {dtype == kFloat32 ? 0.9 : 0, 0.999}, .weight_decay = 0.1};
     const Rule rule = [=](double p, double g, int step, std::array<double, 2>& state) {
       state = {o.betas[0] * state[0] + (1 - o.betas[0]) * g, o.betas[1] * state[1] + (1 - o.betas[1]) * g * g};
-      const double mean = state[0] / (1 - std::pow(o.betas[0], step)), square = state[1] / (1 - std::pow(o.betas[1], step));
+      const double mean = state[0] / (1 - std::pow(o.betas[0], step)),
+                   square = state[1] / (1 - std::pow(o.betas[1], step));
       return p * (1 - o.lr * o.weight_decay) - o.lr * mean / (std::sqrt(square) + o.eps);
     };
     expect_follows([=](const Tensors& p) { return std::make_unique<optim::AdamW>(p, o); }, rule, on(dtype));

@@ -61,7 +61,8 @@ Array::Array(const Tensor& tensor) : sizes_(tensor.sizes()) {
   std::vector<std::byte> bytes(span * item);
   read_bytes(alias(tensor, {{span}, {1}, layout.offset}), bytes.data());
   for_each_index(sizes_, [&](const Shape& index) {
-    values_.push_back(Scalar::read(tensor.dtype(), &bytes[(offset_of(layout, index) - layout.offset) * item]).to<Complex>());
+    values_.push_back(
+        Scalar::read(tensor.dtype(), &bytes[(offset_of(layout, index) - layout.offset) * item]).to<Complex>());
   });
 }
 
@@ -97,13 +98,19 @@ Tensor Array::to_tensor(DType dtype, Device device, Arrangement arrangement) con
 std::string difference(const Array& actual, const Array& expected, double tolerance) {
   if (actual.sizes() != expected.sizes()) return concat("the shape is ", actual.sizes(), ", not ", expected.sizes());
   double scale = 1;
-  for (const Complex value : expected.values()) scale = std::isfinite(std::abs(value)) ? std::max(scale, std::abs(value)) : scale;
+  for (const Complex value : expected.values())
+    scale = std::isfinite(std::abs(value)) ? std::max(scale, std::abs(value)) : scale;
   std::string problem;
   for_each_index(expected.sizes(), [&](const Shape& index) {
     const Complex a = actual[index], e = expected[index];
-    if (!problem.empty() || (is_close(a.real(), e.real(), tolerance * scale) && is_close(a.imag(), e.imag(), tolerance * scale))) return;
-    const auto shown = [&](Complex value) { return a.imag() == 0 && e.imag() == 0 ? Scalar(value.real()) : Scalar(value); };
-    problem = concat(std::setprecision(17), "element ", index, " of shape ", expected.sizes(), " is ", shown(a), ", not ", shown(e));
+    if (!problem.empty() ||
+        (is_close(a.real(), e.real(), tolerance * scale) && is_close(a.imag(), e.imag(), tolerance * scale)))
+      return;
+    const auto shown = [&](Complex value) {
+      return a.imag() == 0 && e.imag() == 0 ? Scalar(value.real()) : Scalar(value);
+    };
+    problem = concat(std::setprecision(17), "element ", index, " of shape ", expected.sizes(), " is ", shown(a),
+                     ", not ", shown(e));
   });
   return problem;
 }

@@ -10,16 +10,17 @@
 #include "weft/core/tensor.h"
 
 // Skips the test if there is no GPU, or fails it under WEFT_REQUIRE_GPU=1.
-#define WEFT_NEEDS_GPU()                                                                   \
-  if (::weft::cuda_device_count() == 0) {                                                  \
+#define WEFT_NEEDS_GPU()                                                                         \
+  if (::weft::cuda_device_count() == 0) {                                                        \
     if (::weft::testing::is_gpu_required()) FAIL() << "WEFT_REQUIRE_GPU=1, but there is no GPU"; \
-    GTEST_SKIP() << "needs a GPU";                                                         \
+    GTEST_SKIP() << "needs a GPU";                                                               \
   }
 
 // Declares a suite whose TEST_Ps run on the CPU and on a GPU.
-#define WEFT_DEVICE_SUITE(Suite)                    \
-  class Suite : public ::weft::testing::DeviceTest {}; \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(::weft::kCpu, ::weft::kCuda), [](const auto& info) { return info.param.is_cpu() ? "cpu" : "cuda"; })
+#define WEFT_DEVICE_SUITE(Suite)                                                    \
+  class Suite : public ::weft::testing::DeviceTest {};                              \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(::weft::kCpu, ::weft::kCuda), \
+                           [](const auto& info) { return info.param.is_cpu() ? "cpu" : "cuda"; })
 
 namespace weft::testing {
 

@@ -63,7 +63,8 @@ TEST_P(Hard, NanWinsAndInfinityIsHandled) {
 
 TEST_P(Hard, EmptyReductions) {
   const Tensor x = zeros({2, 0}, on());
-  EXPECT_THAT(stack({x.sum(1), prod(x, 1), x.mean(1), var(x, 1), logsumexp(x, 1)}), Holds({{0, 0}, {1, 1}, {kNan, kNan}, {kNan, kNan}, {-kInf, -kInf}}));
+  EXPECT_THAT(stack({x.sum(1), prod(x, 1), x.mean(1), var(x, 1), logsumexp(x, 1)}),
+              Holds({{0, 0}, {1, 1}, {kNan, kNan}, {kNan, kNan}, {-kInf, -kInf}}));
   EXPECT_THAT(stack({x.any(1), x.all(1)}), Holds({{false, false}, {true, true}}));
   EXPECT_THAT(ones({2, 1}, on()).expand({2, 0}).sum(1), Holds({0, 0}));
   EXPECT_REFUSED(x.amax(1), "amax", "empty");
@@ -86,7 +87,10 @@ TEST_P(Hard, NormsSurviveALargeMean) {
   for (const int64_t copies : {1, 100'000}) {
     const Tensor many = repeat(x, {copies});
     EXPECT_THAT(nn::layer_norm(many, many.sizes())[Slice(0, 4)], expected) << copies;
-    EXPECT_THAT(nn::batch_norm(repeat(many.view({-1, 1}), {1, 4}), {}, {}, {}, {}, {.training = true}).t()[3][Slice(0, 4)], expected) << copies;
+    EXPECT_THAT(
+        nn::batch_norm(repeat(many.view({-1, 1}), {1, 4}), {}, {}, {}, {}, {.training = true}).t()[3][Slice(0, 4)],
+        expected)
+        << copies;
     EXPECT_THAT(var(many, {}, {0}), Holds(1.25, 1e-4)) << copies;
   }
 }
@@ -100,7 +104,9 @@ TEST_P(Hard, AKernelWithOddStrides) {
   EXPECT_THAT(nn::conv2d(ones({1, 2, 2, 2}, on()), kernel)[0].flatten(1).t(), Holds({{6, 8}, {6, 8}, {6, 8}, {6, 8}}));
 }
 
-TEST_P(Hard, TrianglesSelectAndNeverMultiply) { EXPECT_THAT(triu(full({2, 2}, -kInf, on()), 1), Holds({{0, -kInf}, {0, 0}})); }
+TEST_P(Hard, TrianglesSelectAndNeverMultiply) {
+  EXPECT_THAT(triu(full({2, 2}, -kInf, on()), 1), Holds({{0, -kInf}, {0, 0}}));
+}
 
 TEST_P(Hard, ProductsWithZerosHaveTwoRightDerivatives) {
   const Tensor x = tensor({{0, 2, 3}, {0, 0, 3}, {0, 0, 0}}, leaf(kFloat64));
@@ -112,7 +118,9 @@ TEST_P(Hard, ProductsWithZerosHaveTwoRightDerivatives) {
 TEST_P(Hard, BatchesPastTheGridLimit) {
   constexpr int64_t kBatch = 70'000;
   const Tensor x = randn({kBatch, 2, 2, 2}, on()), last = x[Slice(-1)];
-  const auto expect_same_last = [&](const std::function<Tensor(const Tensor&)>& op) { EXPECT_THAT(op(x)[Slice(-1)], IsNear(op(last), 1e-5)); };
+  const auto expect_same_last = [&](const std::function<Tensor(const Tensor&)>& op) {
+    EXPECT_THAT(op(x)[Slice(-1)], IsNear(op(last), 1e-5));
+  };
   expect_same_last([](const Tensor& t) { return matmul(t, t); });
   expect_same_last([](const Tensor& t) { return nn::layer_norm(t, {2, 2}); });
   expect_same_last([](const Tensor& t) { return nn::max_pool2d(t, 2); });
@@ -134,7 +142,8 @@ TEST_F(GpuTest, TensorsPastTwoAndFourBillionElements) {
 TEST_P(Hard, ThreeDerivativesOfBatchNorm) {
   const Tensor t = tensor(1.0, leaf(kFloat64));
   Tensor y = nn::batch_norm(stack({t, -t}).view({2, 1}), {}, {}, {}, {}, {.training = true, .eps = 3})[0][0];
-  for (const double expected : {0.375, -0.28125, 0.0703125}) EXPECT_THAT(y = grad({y}, {t}, {}, {.create_graph = true})[0], Holds(expected, 1e-12));
+  for (const double expected : {0.375, -0.28125, 0.0703125})
+    EXPECT_THAT(y = grad({y}, {t}, {}, {.create_graph = true})[0], Holds(expected, 1e-12));
 }
 
 }  // namespace

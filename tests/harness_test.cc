@@ -10,7 +10,11 @@ namespace {
 WEFT_DEVICE_SUITE(Harness);
 
 OpRecord doubling(const std::function<Tensor(const Tensor&)>& function) {
-  return {"double", kEverything, [=](const Tensors& x) { return function(x[0]); }, elementwise([](const Values& x) { return 2.0 * x[0]; }), {{{{3, 4}}}}};
+  return {"double",
+          kEverything,
+          [=](const Tensors& x) { return function(x[0]); },
+          elementwise([](const Values& x) { return 2.0 * x[0]; }),
+          {{{{3, 4}}}}};
 }
 
 Tensor with_gradient(const Tensor& x, const std::function<Tensor(const Tensor&)>& gradient) {
@@ -19,16 +23,20 @@ Tensor with_gradient(const Tensor& x, const std::function<Tensor(const Tensor&)>
 
 TEST_P(Harness, PassesARightOp) {
   const OpRecord record = doubling([](const Tensor& x) { return x * 2; });
-  for (const Check check : {check_forward, check_against_cpu, check_gradient, check_strided, check_fast_paths}) EXPECT_EQ(check(record, device()), "");
+  for (const Check check : {check_forward, check_against_cpu, check_gradient, check_strided, check_fast_paths})
+    EXPECT_EQ(check(record, device()), "");
 }
 
 TEST_P(Harness, CatchesAWrongForward) {
-  EXPECT_THAT(check_forward(doubling([](const Tensor& x) { return x * 2 + 1e-10; }), device()), HasSubstr("float64: result 0: element"));
-  EXPECT_THAT(check_forward(doubling([](const Tensor& x) { return (x * 2).t(); }), device()), HasSubstr("the shape is (4, 3)"));
+  EXPECT_THAT(check_forward(doubling([](const Tensor& x) { return x * 2 + 1e-10; }), device()),
+              HasSubstr("float64: result 0: element"));
+  EXPECT_THAT(check_forward(doubling([](const Tensor& x) { return (x * 2).t(); }), device()),
+              HasSubstr("the shape is (4, 3)"));
 }
 
 TEST_P(Harness, CatchesAWrongGradient) {
-  const OpRecord record = doubling([](const Tensor& x) { return with_gradient(x, [](const Tensor& grad) { return grad * 2.001; }); });
+  const OpRecord record =
+      doubling([](const Tensor& x) { return with_gradient(x, [](const Tensor& grad) { return grad * 2.001; }); });
   EXPECT_EQ(check_forward(record, device()), "");
   EXPECT_THAT(check_gradient(record, device()), HasSubstr("the gradient of input 0 is wrong in 12 of 12"));
 }
@@ -54,7 +62,8 @@ TEST_P(Harness, CatchesTheWrongBackEndAndAnUnlistedDType) {
 }
 
 TEST_F(GpuTest, HarnessCatchesATripThroughTheHost) {
-  EXPECT_THAT(check_against_cpu(doubling([](const Tensor& x) { return (x.cpu() * 2).to(x.device()); }), kCuda), HasSubstr("copied between devices"));
+  EXPECT_THAT(check_against_cpu(doubling([](const Tensor& x) { return (x.cpu() * 2).to(x.device()); }), kCuda),
+              HasSubstr("copied between devices"));
 }
 
 }  // namespace

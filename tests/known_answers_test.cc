@@ -13,9 +13,12 @@ class Known : public DeviceTest {
   static constexpr double kExact = 1e-10;
 
   static Tensor f64(const TensorLiteral& values) { return tensor(values, on(kFloat64)); }
-  static Tensor counting_image(int64_t side) { return arange(1, side * side + 1, 1, on(kFloat64)).view({1, 1, side, side}); }
+  static Tensor counting_image(int64_t side) {
+    return arange(1, side * side + 1, 1, on(kFloat64)).view({1, 1, side, side});
+  }
 };
-INSTANTIATE_TEST_SUITE_P(, Known, ::testing::Values(kCpu, kCuda), [](const auto& info) { return info.param.is_cpu() ? "cpu" : "cuda"; });
+INSTANTIATE_TEST_SUITE_P(, Known, ::testing::Values(kCpu, kCuda),
+                         [](const auto& info) { return info.param.is_cpu() ? "cpu" : "cuda"; });
 
 TEST_P(Known, Add) { EXPECT_THAT(f64({1, 2, 3}) + f64({4, 5, 6}), Holds({5, 7, 9}, kExact)); }
 TEST_P(Known, Sub) { EXPECT_THAT(f64({1, 2, 3}) - f64({6, 5, 4}), Holds({-5, -3, -1}, kExact)); }
@@ -26,20 +29,30 @@ TEST_P(Known, Sum) { EXPECT_THAT(f64({1, 2, 3, 4}).sum(), Holds(10, kExact)); }
 TEST_P(Known, Mean) { EXPECT_THAT(f64({1, 2, 3, 4}).mean(), Holds(2.5, kExact)); }
 TEST_P(Known, Sigmoid) { EXPECT_THAT(sigmoid(f64(0)), Holds(0.5, kExact)); }
 TEST_P(Known, Softmax) { EXPECT_THAT(softmax(f64({{1, 2, 3}, {-1000, 0, 1000}}), 1).sum(1), Holds({1, 1}, kExact)); }
-TEST_P(Known, Matmul) { EXPECT_THAT(matmul(f64({{1, 2}, {3, 4}}), f64({{5, 6}, {7, 8}})), Holds({{19, 22}, {43, 50}}, kExact)); }
-TEST_P(Known, Conv) { EXPECT_THAT(nn::conv2d(counting_image(3), f64({{{{1, 0}, {0, 1}}}}))[0][0], Holds({{6, 8}, {12, 14}}, kExact)); }
+TEST_P(Known, Matmul) {
+  EXPECT_THAT(matmul(f64({{1, 2}, {3, 4}}), f64({{5, 6}, {7, 8}})), Holds({{19, 22}, {43, 50}}, kExact));
+}
+TEST_P(Known, Conv) {
+  EXPECT_THAT(nn::conv2d(counting_image(3), f64({{{{1, 0}, {0, 1}}}}))[0][0], Holds({{6, 8}, {12, 14}}, kExact));
+}
 TEST_P(Known, MaxPool) { EXPECT_THAT(nn::max_pool2d(counting_image(4), 2)[0][0], Holds({{6, 8}, {14, 16}}, kExact)); }
 TEST_P(Known, AveragePool) { EXPECT_THAT(nn::avg_pool2d(counting_image(2), 2).squeeze(), Holds(2.5, kExact)); }
 TEST_P(Known, MseLoss) { EXPECT_THAT(nn::mse_loss(f64({1, 2}), f64({2, 3})), Holds(1, kExact)); }
 TEST_P(Known, L1Loss) { EXPECT_THAT(nn::l1_loss(f64({1, 3}), f64({2, 1})), Holds(1.5, kExact)); }
 TEST_P(Known, SmoothL1Loss) { EXPECT_THAT(nn::smooth_l1_loss(f64({0.5}), f64({0})), Holds(0.125, kExact)); }
 TEST_P(Known, Gelu) { EXPECT_THAT(nn::gelu(f64(1)), Holds(0.8413, 5e-5)); }
-TEST_P(Known, LayerNorm) { EXPECT_THAT(nn::layer_norm(f64({{1, 2, 7}, {0, -5, 3}}), {3}).mean(1), Holds({0, 0}, kExact)); }
-TEST_P(Known, BatchNorm) { EXPECT_THAT(nn::batch_norm(f64({{1, 2}, {0, -5}, {9, 4}}), {}, {}, {}, {}, {.training = true}).mean(0), Holds({0, 0}, kExact)); }
+TEST_P(Known, LayerNorm) {
+  EXPECT_THAT(nn::layer_norm(f64({{1, 2, 7}, {0, -5, 3}}), {3}).mean(1), Holds({0, 0}, kExact));
+}
+TEST_P(Known, BatchNorm) {
+  EXPECT_THAT(nn::batch_norm(f64({{1, 2}, {0, -5}, {9, 4}}), {}, {}, {}, {}, {.training = true}).mean(0),
+              Holds({0, 0}, kExact));
+}
 
 TEST_P(Known, Log1pAndExpm1KeepSmallInputs) {
   const Tensor x = pow(10, linspace(-7, -3, 200, on()));
-  const std::vector<double> inputs = x.to_vector<double>(), logs = log1p(x).to_vector<double>(), exps = expm1(x).to_vector<double>();
+  const std::vector<double> inputs = x.to_vector<double>(), logs = log1p(x).to_vector<double>(),
+                            exps = expm1(x).to_vector<double>();
   for (size_t i = 0; i < inputs.size(); ++i) {
     EXPECT_NEAR(logs[i] / std::log1p(inputs[i]), 1, 1e-6);
     EXPECT_NEAR(exps[i] / std::expm1(inputs[i]), 1, 1e-6);
@@ -90,7 +103,9 @@ TEST_P(Known, UndefinedTensorsAndAbsentDevicesNameTheOp) {
   EXPECT_REFUSED(tensor({1}, {.device = Device::cuda(99)}), "tensor", "does not exist");
 }
 
-TEST_P(Known, ShapesThatDoNotBroadcastAreBothGiven) { EXPECT_REFUSED(ones({2, 3}, on()) * ones({4, 5}, on()), "mul", "(2, 3) and (4, 5)"); }
+TEST_P(Known, ShapesThatDoNotBroadcastAreBothGiven) {
+  EXPECT_REFUSED(ones({2, 3}, on()) * ones({4, 5}, on()), "mul", "(2, 3) and (4, 5)");
+}
 
 TEST_F(GpuTest, TrianglesAreByteIdenticalAndStayOnTheDevice) {
   for (const DType dtype : {kFloat32, kFloat64}) {
@@ -101,7 +116,10 @@ TEST_F(GpuTest, TrianglesAreByteIdenticalAndStayOnTheDevice) {
           const TransferStats before = transfer_stats();
           const Tensor result = op(on_gpu, diagonal);
           EXPECT_TRUE(transfer_stats() == before && result.device() == kCuda);
-          EXPECT_EQ(std::memcmp(result.cpu().data_ptr(), op(on_cpu, diagonal).data_ptr(), on_cpu.numel() * itemsize(dtype)), 0) << sizes << diagonal;
+          EXPECT_EQ(
+              std::memcmp(result.cpu().data_ptr(), op(on_cpu, diagonal).data_ptr(), on_cpu.numel() * itemsize(dtype)),
+              0)
+              << sizes << diagonal;
         }
       }
     }

@@ -14,7 +14,9 @@ struct NearMatcher {
     if (explanation != nullptr) *explanation << problem;
     return problem.empty();
   }
-  void DescribeTo(std::ostream* out) const { *out << "is within " << tolerance << " of the expected " << expected.sizes(); }
+  void DescribeTo(std::ostream* out) const {
+    *out << "is within " << tolerance << " of the expected " << expected.sizes();
+  }
   void DescribeNegationTo(std::ostream* out) const { *out << "differs from the given " << expected.sizes(); }
 
   Array expected;
@@ -23,9 +25,13 @@ struct NearMatcher {
 
 }  // namespace
 
-::testing::Matcher<const Tensor&> IsNear(const Array& expected, double tolerance) { return NearMatcher{expected, tolerance}; }
+::testing::Matcher<const Tensor&> IsNear(const Array& expected, double tolerance) {
+  return NearMatcher{expected, tolerance};
+}
 
-::testing::Matcher<const Tensor&> IsNear(const Tensor& expected, double tolerance) { return IsNear(Array(expected), tolerance); }
+::testing::Matcher<const Tensor&> IsNear(const Tensor& expected, double tolerance) {
+  return IsNear(Array(expected), tolerance);
+}
 
 ::testing::Matcher<const Tensor&> Holds(const TensorLiteral& expected, double tolerance) {
   auto next = expected.values().begin();
@@ -36,7 +42,8 @@ struct NearMatcher {
   try {
     action();
   } catch (const Error& error) {
-    if (error.op() == op && std::string_view(error.what()).find(text) != std::string_view::npos) return ::testing::AssertionSuccess();
+    if (error.op() == op && std::string_view(error.what()).find(text) != std::string_view::npos)
+      return ::testing::AssertionSuccess();
     return ::testing::AssertionFailure() << "it threw " << error.what();
   }
   return ::testing::AssertionFailure() << "it did not throw";

@@ -25,7 +25,9 @@ double tolerance_of(DType dtype) {
 
 Array random_array(const Input& input, DType dtype, uint64_t seed) {
   std::mt19937_64 engine(seed);
-  const auto draw = [&](double low, double high) { return low + (high - low) * std::generate_canonical<double, 53>(engine); };
+  const auto draw = [&](double low, double high) {
+    return low + (high - low) * std::generate_canonical<double, 53>(engine);
+  };
   return {input.sizes, [&](const Shape&) -> Complex {
             if (is_inexact(dtype)) return {draw(input.low, input.high), is_complex(dtype) ? draw(-1, 1) : 0};
             const double low = std::max(std::ceil(input.low), dtype <= kUInt8 ? 0 : -HUGE_VAL);
@@ -38,7 +40,8 @@ Tensors make_inputs(const std::vector<Input>& sample, DType dtype, Device device
   constexpr int kArrangements = 6;
   Tensors tensors;
   for (const Input& input : sample) {
-    const auto arrangement = static_cast<Arrangement>(first_arrangement < 0 ? 0 : (first_arrangement + tensors.size()) % kArrangements);
+    const auto arrangement =
+        static_cast<Arrangement>(first_arrangement < 0 ? 0 : (first_arrangement + tensors.size()) % kArrangements);
     const DType type = input.dtype.value_or(dtype);
     tensors.push_back(random_array(input, type, tensors.size() + 1).to_tensor(type, device, arrangement));
     if (is_inexact(type) && input.has_gradient) tensors.back().requires_grad_();
@@ -50,7 +53,9 @@ Tensors make_inputs(const std::vector<Input>& sample, DType dtype, Device device
 Tensors copies_of(const Tensors& tensors, DType dtype, Device device) {
   Tensors copies;
   for (const Tensor& tensor : tensors) {
-    copies.push_back(Array(tensor).to_tensor(is_inexact(tensor.dtype()) ? dtype : tensor.dtype(), device).requires_grad_(tensor.requires_grad()));
+    copies.push_back(Array(tensor)
+                         .to_tensor(is_inexact(tensor.dtype()) ? dtype : tensor.dtype(), device)
+                         .requires_grad_(tensor.requires_grad()));
   }
   return copies;
 }
@@ -60,12 +65,14 @@ Tensors leaves_of(Tensors tensors) {
   return tensors;
 }
 
-Tensors gradients_of(const Tensors& outputs, const Tensors& inputs, Arrangement arrangement, BackwardOptions options = {}) {
+Tensors gradients_of(const Tensors& outputs, const Tensors& inputs, Arrangement arrangement,
+                     BackwardOptions options = {}) {
   const Tensors tracked = leaves_of(outputs);
   Tensors cotangents;
   for (const Tensor& output : tracked) {
     // Values that every dtype holds exactly.
-    const Array values(random_array({output.sizes()}, output.dtype(), 99).to_tensor(is_complex(output.dtype()) ? kComplex64 : kBFloat16, kCpu));
+    const Array values(random_array({output.sizes()}, output.dtype(), 99)
+                           .to_tensor(is_complex(output.dtype()) ? kComplex64 : kBFloat16, kCpu));
     cotangents.push_back(values.to_tensor(output.dtype(), output.device(), arrangement));
   }
   return grad(tracked, leaves_of(inputs), cotangents, options);
@@ -83,8 +90,10 @@ Tensors results_of(const OpRecord& record, const Tensors& inputs, Arrangement co
 std::string compare(const Tensors& actual, const Arrays& expected, double least_tolerance = 0) {
   if (actual.size() != expected.size()) return concat("there are ", actual.size(), " results, not ", expected.size());
   for (size_t i = 0; i < actual.size(); ++i) {
-    const double tolerance = is_inexact(actual[i].dtype()) ? std::max(tolerance_of(actual[i].dtype()), least_tolerance) : 0;
-    if (const std::string problem = difference(Array(actual[i]), expected[i], tolerance); !problem.empty()) return concat("result ", i, ": ", problem);
+    const double tolerance =
+        is_inexact(actual[i].dtype()) ? std::max(tolerance_of(actual[i].dtype()), least_tolerance) : 0;
+    if (const std::string problem = difference(Array(actual[i]), expected[i], tolerance); !problem.empty())
+      return concat("result ", i, ": ", problem);
   }
   return "";
 }
@@ -92,7 +101,8 @@ std::string compare(const Tensors& actual, const Arrays& expected, double least_
 Arrays arrays_of(const Tensors& tensors) { return {tensors.begin(), tensors.end()}; }
 
 // Runs `check` on each sample in each of the record's dtypes that is among `dtypes`.
-std::string for_each_case(const OpRecord& record, DTypes dtypes, const std::function<std::string(const std::vector<Input>&, DType)>& check) {
+std::string for_each_case(const OpRecord& record, DTypes dtypes,
+                          const std::function<std::string(const std::vector<Input>&, DType)>& check) {
   set_vendor_kernels(record.prefers_vendor);
   for (const DType dtype : kAllDTypes) {
     for (size_t sample = 0; sample < record.samples.size() && (record.dtypes & dtypes & only(dtype)) != 0; ++sample) {
@@ -109,7 +119,9 @@ std::string for_each_case(const OpRecord& record, DTypes dtypes, const std::func
 }
 
 // The widest type of each kind that the op takes.
-DTypes exact_types(const OpRecord& record) { return only(kFloat64) | only(kComplex128) | ((record.dtypes & kInexact) == 0 ? only(kInt64) : 0); }
+DTypes exact_types(const OpRecord& record) {
+  return only(kFloat64) | only(kComplex128) | ((record.dtypes & kInexact) == 0 ? only(kInt64) : 0);
+}
 
 std::string check_refusals(const OpRecord& record, Device device) {
   for (const DType dtype : kAllDTypes) {
@@ -118,7 +130,8 @@ std::string check_refusals(const OpRecord& record, Device device) {
       record.run(make_inputs(record.samples[0], dtype, device));
       return concat(record.name, " accepts ", dtype, ", which its record does not list");
     } catch (const Error& error) {
-      if (std::string_view(error.what()).find(name(dtype)) == std::string_view::npos) return concat("the refusal does not name ", dtype, ": ", error.what());
+      if (std::string_view(error.what()).find(name(dtype)) == std::string_view::npos)
+        return concat("the refusal does not name ", dtype, ": ", error.what());
     }
   }
   return "";
@@ -126,7 +139,8 @@ std::string check_refusals(const OpRecord& record, Device device) {
 
 class RecordTest : public FreshTest {
  public:
-  RecordTest(OpRecord record, Check check, Device device) : record_(std::move(record)), check_(check), device_(device) {}
+  RecordTest(OpRecord record, Check check, Device device)
+      : record_(std::move(record)), check_(check), device_(device) {}
 
   void TestBody() override {
     if (device_.is_cuda()) {
@@ -144,17 +158,18 @@ class RecordTest : public FreshTest {
 }  // namespace
 
 std::string check_forward(const OpRecord& record, Device device) {
-  return check_refusals(record, device) + for_each_case(record, kEverything, [&](const std::vector<Input>& sample, DType dtype) {
-    const Tensors inputs = make_inputs(sample, dtype, device);
-    Arrays expected = record.oracle(arrays_of(inputs));
-    manual_seed(0);
-    const Tensors outputs = record.run(inputs);
-    // Integers wrap, and bools saturate.
-    for (size_t i = 0; i < std::min(outputs.size(), expected.size()); ++i) {
-      if (!is_inexact(outputs[i].dtype())) expected[i] = Array(expected[i].to_tensor(outputs[i].dtype(), kCpu));
-    }
-    return compare(outputs, expected);
-  });
+  return check_refusals(record, device) +
+         for_each_case(record, kEverything, [&](const std::vector<Input>& sample, DType dtype) {
+           const Tensors inputs = make_inputs(sample, dtype, device);
+           Arrays expected = record.oracle(arrays_of(inputs));
+           manual_seed(0);
+           const Tensors outputs = record.run(inputs);
+           // Integers wrap, and bools saturate.
+           for (size_t i = 0; i < std::min(outputs.size(), expected.size()); ++i) {
+             if (!is_inexact(outputs[i].dtype())) expected[i] = Array(expected[i].to_tensor(outputs[i].dtype(), kCpu));
+           }
+           return compare(outputs, expected);
+         });
 }
 
 std::string check_against_cpu(const OpRecord& record, Device device) {
@@ -175,54 +190,63 @@ std::string check_against_cpu(const OpRecord& record, Device device) {
 }
 
 std::string check_gradient(const OpRecord& record, Device device) {
-  return for_each_case(record, only(kFloat64) | only(kComplex128), [&](const std::vector<Input>& sample, DType dtype) -> std::string {
-    const Tensors inputs = make_inputs(sample, dtype, device);
-    if (const GradcheckResult first = gradcheck(record.run, inputs); !first) return first.message;
-    const auto gradients = [&](const Tensors& args) { return gradients_of(record.run(args), args, Arrangement::kContiguous, {.create_graph = true}); };
-    if (const GradcheckResult second = gradcheck(gradients, inputs); !second) return "second order: " + second.message;
-    manual_seed(0);
-    const Tensors composed = gradients(inputs), results = results_of(record, inputs);
-    const std::string problem = compare(composed, Arrays(results.end() - std::ssize(composed), results.end()));
-    return problem.empty() ? "" : "with create_graph, " + problem;
-  });
+  return for_each_case(
+      record, only(kFloat64) | only(kComplex128), [&](const std::vector<Input>& sample, DType dtype) -> std::string {
+        const Tensors inputs = make_inputs(sample, dtype, device);
+        if (const GradcheckResult first = gradcheck(record.run, inputs); !first) return first.message;
+        const auto gradients = [&](const Tensors& args) {
+          return gradients_of(record.run(args), args, Arrangement::kContiguous, {.create_graph = true});
+        };
+        if (const GradcheckResult second = gradcheck(gradients, inputs); !second)
+          return "second order: " + second.message;
+        manual_seed(0);
+        const Tensors composed = gradients(inputs), results = results_of(record, inputs);
+        const std::string problem = compare(composed, Arrays(results.end() - std::ssize(composed), results.end()));
+        return problem.empty() ? "" : "with create_graph, " + problem;
+      });
 }
 
 std::string check_strided(const OpRecord& record, Device device) {
-  return for_each_case(record, (record.dtypes & kFloats) != 0 ? only(kFloat32) : exact_types(record), [&](const std::vector<Input>& sample, DType dtype) -> std::string {
-    for (int first = 1; first <= static_cast<int>(Arrangement::kExpanded); ++first) {
-      const Tensors strided = make_inputs(sample, dtype, device, first);
-      const Arrays expected = arrays_of(results_of(record, copies_of(strided, dtype, device)));
-      const std::string problem = compare(results_of(record, strided, static_cast<Arrangement>(first - 1)), expected);
-      if (!problem.empty()) return concat("arrangement ", first, ", ", problem);
-    }
-    return "";
-  });
+  return for_each_case(record, (record.dtypes & kFloats) != 0 ? only(kFloat32) : exact_types(record),
+                       [&](const std::vector<Input>& sample, DType dtype) -> std::string {
+                         for (int first = 1; first <= static_cast<int>(Arrangement::kExpanded); ++first) {
+                           const Tensors strided = make_inputs(sample, dtype, device, first);
+                           const Arrays expected = arrays_of(results_of(record, copies_of(strided, dtype, device)));
+                           const std::string problem =
+                               compare(results_of(record, strided, static_cast<Arrangement>(first - 1)), expected);
+                           if (!problem.empty()) return concat("arrangement ", first, ", ", problem);
+                         }
+                         return "";
+                       });
 }
 
 std::string check_fast_paths(const OpRecord& record, Device device) {
-  return for_each_case(record, only(kFloat32) | only(kFloat16) | only(kBFloat16), [&](const std::vector<Input>& sample, DType dtype) -> std::string {
-    const Tensors inputs = make_inputs(sample, dtype, device);
-    const Arrays expected = arrays_of(results_of(record, copies_of(inputs, kFloat64, kCpu)));
-    const LaunchLog log;
-    const Tensors actual = results_of(record, inputs);
-    const Backends& backends = record.backends;
-    bool has_run = backends.primitive.empty();
-    for (const LaunchLog::Entry& entry : log.entries()) {
-      const bool is_named = entry.primitive == backends.primitive;
-      const std::string& wanted = device.is_cpu() ? backends.cpu : backends.cuda;
-      const bool is_right = entry.backend == wanted || (entry.backend == "weft" && !is_named);
-      if (!is_right) return concat(entry.primitive, " ran on ", entry.backend, ", not ", wanted);
-      has_run = has_run || is_named;
-    }
-    return has_run ? compare(actual, expected, tolerance_of(dtype)) : concat(backends.primitive, " did not run");
-  });
+  return for_each_case(record, only(kFloat32) | only(kFloat16) | only(kBFloat16),
+                       [&](const std::vector<Input>& sample, DType dtype) -> std::string {
+                         const Tensors inputs = make_inputs(sample, dtype, device);
+                         const Arrays expected = arrays_of(results_of(record, copies_of(inputs, kFloat64, kCpu)));
+                         const LaunchLog log;
+                         const Tensors actual = results_of(record, inputs);
+                         const Backends& backends = record.backends;
+                         bool has_run = backends.primitive.empty();
+                         for (const LaunchLog::Entry& entry : log.entries()) {
+                           const bool is_named = entry.primitive == backends.primitive;
+                           const std::string& wanted = device.is_cpu() ? backends.cpu : backends.cuda;
+                           const bool is_right = entry.backend == wanted || (entry.backend == "weft" && !is_named);
+                           if (!is_right) return concat(entry.primitive, " ran on ", entry.backend, ", not ", wanted);
+                           has_run = has_run || is_named;
+                         }
+                         return has_run ? compare(actual, expected, tolerance_of(dtype))
+                                        : concat(backends.primitive, " did not run");
+                       });
 }
 
 bool register_op_tests(const char* suite, const std::vector<OpRecord>& records) {
   for (const OpRecord& record : records) {
     const auto add = [&](const char* check_name, Check check, Device device) {
       const std::string name = concat(record.name, '/', check_name, device.is_cpu() ? "/cpu" : "/cuda");
-      ::testing::RegisterTest(suite, name.c_str(), nullptr, nullptr, __FILE__, __LINE__, [=] { return new RecordTest(record, check, device); });
+      ::testing::RegisterTest(suite, name.c_str(), nullptr, nullptr, __FILE__, __LINE__,
+                              [=] { return new RecordTest(record, check, device); });
     };
     for (const Device device : {kCpu, kCuda}) {
       add("forward", check_forward, device);

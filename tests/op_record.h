@@ -41,7 +41,8 @@ class ListFunction : public std::function<std::vector<T>(const std::vector<T>&)>
  public:
   template <std::invocable<const std::vector<T>&> Function>
   ListFunction(Function function)
-      : std::function<std::vector<T>(const std::vector<T>&)>([function](const std::vector<T>& args) { return std::vector<T>{function(args)}; }) {}
+      : std::function<std::vector<T>(const std::vector<T>&)>(
+            [function](const std::vector<T>& args) { return std::vector<T>{function(args)}; }) {}
 };
 
 // Who must run a primitive in float32 and the half types.

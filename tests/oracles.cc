@@ -28,7 +28,8 @@ Array reduce(const Array& x, DimMask dims, bool keepdim, const std::function<Com
   return kept.reshaped(reduced_sizes(x.sizes(), dims, keepdim));
 }
 
-Array map_lines(const Array& x, int dim, const std::function<Values(const Values&)>& function, std::optional<int64_t> length) {
+Array map_lines(const Array& x, int dim, const std::function<Values(const Values&)>& function,
+                std::optional<int64_t> length) {
   Array out(x.sizes().with(dim, length.value_or(x.sizes()[dim])));
   for_each_index(x.sizes().with(dim, 1), [&](const Shape& start) {
     Values line;

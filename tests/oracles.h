@@ -15,7 +15,8 @@ ListFunction<Array> elementwise(const std::function<Complex(const Values&)>& fun
 Array reduce(const Array& x, DimMask dims, bool keepdim, const std::function<Complex(const Values&)>& function);
 
 // Replaces each line along `dim` by `function` of it, which has `length` values; by default as many as before.
-Array map_lines(const Array& x, int dim, const std::function<Values(const Values&)>& function, std::optional<int64_t> length = {});
+Array map_lines(const Array& x, int dim, const std::function<Values(const Values&)>& function,
+                std::optional<int64_t> length = {});
 
 Complex total(const Values& values);
 Complex average(const Values& values);

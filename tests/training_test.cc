@@ -13,7 +13,8 @@ std::pair<Tensor, double> train(Device device, std::optional<DType> precision) {
     const Tensor bright = one_hot(labels, 4).view({64, 2, 1, 2, 1}).expand({64, 2, 4, 2, 4}).reshape({64, 1, 8, 8});
     return std::pair(randn({64, 1, 8, 8}, {.device = device}) + 1.5 * bright, labels);
   };
-  nn::Sequential model(nn::Conv2d(1, 8, 3, {.padding = 1}), nn::BatchNorm2d(8), nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(), nn::Dropout(0.1), nn::Linear(128, 4));
+  nn::Sequential model(nn::Conv2d(1, 8, 3, {.padding = 1}), nn::BatchNorm2d(8), nn::ReLU(), nn::MaxPool2d(2),
+                       nn::Flatten(), nn::Dropout(0.1), nn::Linear(128, 4));
   model.to(device);
   optim::AdamW adam(model.parameters(), {.lr = 0.01});
   for (int step = 0; step < 40; ++step) {

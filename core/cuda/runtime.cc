@@ -105,8 +105,9 @@ Gpu describe(Device device) {
     check(cudaDeviceGetAttribute(&value, which, device.index()), "cudaDeviceGetAttribute");
     return value;
   };
-  return {.architecture = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor),
-          .multiprocessors = attribute(cudaDevAttrMultiProcessorCount)};
+  return {
+      .architecture = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor),
+      .multiprocessors = attribute(cudaDevAttrMultiProcessorCount)};
 }
 
 FaultFlag* fault_flag(Device device) {

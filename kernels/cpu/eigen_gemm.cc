@@ -8,7 +8,8 @@ namespace {
 template <class T, int kOrder>
 auto matrix(const GemmOperand& operand, int64_t rows, int64_t cols) {
   using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, kOrder>;
-  return Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(static_cast<T*>(operand.data), rows, cols, Eigen::OuterStride<>(operand.leading));
+  return Eigen::Map<Matrix, 0, Eigen::OuterStride<>>(static_cast<T*>(operand.data), rows, cols,
+                                                     Eigen::OuterStride<>(operand.leading));
 }
 
 template <class T>
@@ -21,7 +22,8 @@ void multiply(const Gemm& p) {
       out.noalias() = a * matrix<T, Eigen::ColMajor>(p.b, p.inner, p.cols);
     }
   };
-  p.a.is_row_major ? times_b(matrix<T, Eigen::RowMajor>(p.a, p.rows, p.inner)) : times_b(matrix<T, Eigen::ColMajor>(p.a, p.rows, p.inner));
+  p.a.is_row_major ? times_b(matrix<T, Eigen::RowMajor>(p.a, p.rows, p.inner))
+                   : times_b(matrix<T, Eigen::ColMajor>(p.a, p.rows, p.inner));
 }
 
 }  // namespace

@@ -11,7 +11,9 @@ namespace {
 class EigenMatmul final : public Executable {
  public:
   explicit EigenMatmul(const Signature& signature)
-      : a_(signature.inputs[0].layout), b_(signature.inputs[1].layout), dtype_(signature.outputs[0].dtype),
+      : a_(signature.inputs[0].layout),
+        b_(signature.inputs[1].layout),
+        dtype_(signature.outputs[0].dtype),
         panel_(a_.count * a_.rows * b_.cols >= kManyPanels * 384 * 384 ? 384 : 96) {}
 
   std::string_view backend() const override { return "eigen"; }
@@ -36,8 +38,13 @@ class EigenMatmul final : public Executable {
 
   void multiply_panel(const Launch& launch, int64_t index, int64_t row, int64_t col) const {
     std::byte* out = launch.operand<std::byte>(3) + ((index * a_.rows + row) * b_.cols + col) * itemsize(dtype_);
-    for_host_isa(baseline::gemm, avx2::gemm, avx512::gemm)({dtype_, std::min(panel_, a_.rows - row), std::min(panel_, b_.cols - col), a_.cols,
-        part(a_, launch.data[0], index, row, 0), part(b_, launch.data[1], index, 0, col), {out, b_.cols, true}});
+    for_host_isa(baseline::gemm, avx2::gemm, avx512::gemm)({dtype_,
+                                                            std::min(panel_, a_.rows - row),
+                                                            std::min(panel_, b_.cols - col),
+                                                            a_.cols,
+                                                            part(a_, launch.data[0], index, row, 0),
+                                                            part(b_, launch.data[1], index, 0, col),
+                                                            {out, b_.cols, true}});
   }
 
   MatrixBatch a_, b_;
@@ -47,6 +54,8 @@ class EigenMatmul final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_eigen_matmul(const Signature& signature) { return std::make_unique<EigenMatmul>(signature); }
+std::unique_ptr<Executable> prepare_eigen_matmul(const Signature& signature) {
+  return std::make_unique<EigenMatmul>(signature);
+}
 
 }  // namespace weft::kernels::cpu

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "weft/kernels/cpu/isa.h"
 #include "weft/kernels/cpu/loops.h"
@@ -22,6 +23,8 @@ void move(Grid to, Grid from, int64_t rows, int64_t cols) {
       for (int64_t col = 0; col < cols; ++col) out[col] = in[col];
     } else if (to.col_stride == 1 && from.col_stride == 0) {
       std::fill_n(out, cols, T(*in));
+    } else if (to.col_stride == 1 && from.col_stride == -1) {
+      for (int64_t col = 0; col < cols; ++col) out[col] = in[-col];
     } else {
       // Hardware prefetchers do not follow long strides.
       constexpr int64_t kRowsAhead = 16;
@@ -47,6 +50,11 @@ void pick(void* tile, Grid memory, Grid positions, int64_t granule, int64_t rows
     if (positions.col_stride == 0 && memory.col_stride == 1 && *at >= 0) {
       line += *at * granule;
       for (int64_t col = 0; col < cols; ++col) transfer(values[col], line[col]);
+      continue;
+    }
+    if (memory.col_stride == 0 && positions.col_stride == 1 && granule == 1 &&
+        std::accumulate(at, at + cols, int64_t{0}, std::bit_or()) >= 0) {
+      for (int64_t col = 0; col < cols; ++col) transfer(values[col], line[at[col]]);
       continue;
     }
     for (int64_t col = 0; col < cols; ++col) {
@@ -157,7 +165,8 @@ MoveLoop move_loop(DType dtype) {
 
 PickLoop pick_loop(Op op, DType dtype) {
   if (op == Op::kScatterAdd) {
-    return visit_domain<PickLoop, ~kBools>(dtype, []<class T>(std::type_identity<T>) { return vectorized<&pick<Op::kScatterAdd, T>>(); });
+    return visit_domain<PickLoop, ~kBools>(
+        dtype, []<class T>(std::type_identity<T>) { return vectorized<&pick<Op::kScatterAdd, T>>(); });
   }
   return visit_size(dtype, [&]<class T>(std::type_identity<T>) {
     return op == Op::kGather ? vectorized<&pick<Op::kGather, T>>() : vectorized<&pick<Op::kScatter, T>>();
@@ -169,7 +178,8 @@ IndexLoop index_loop(DType dtype) {
 }
 
 DType total_type(Op reduction, DType dtype) {
-  return (reduction == Op::kSum || reduction == Op::kProd) && is_inexact(dtype) ? promote_types(dtype, kFloat64) : dtype;
+  return (reduction == Op::kSum || reduction == Op::kProd) && is_inexact(dtype) ? promote_types(dtype, kFloat64)
+                                                                                : dtype;
 }
 
 FoldLoop fold_loop(Op reduction, DType dtype, bool per_row) {

@@ -68,7 +68,8 @@ class Worker {
       line = tile / per_line;
       start = tile % per_line * length;
     }
-    for (size_t access = 0; access < accesses; ++access) offsets[access] = origins[access] + start * axes[0].strides[access];
+    for (size_t access = 0; access < accesses; ++access)
+      offsets[access] = origins[access] + start * axes[0].strides[access];
     for (size_t axis = 1; line > 0; line /= axes[axis++].size) {
       const int64_t index = line % axes[axis].size;
       for (size_t access = 0; access < accesses; ++access) offsets[access] += index * axes[axis].strides[access];
@@ -102,10 +103,11 @@ class Interpreted final : public Executable {
       const int64_t work = (tiling.swept_tiles / tiling.splits + 1) * tiling.rows() * tiling.cols() * plan.cost;
       for (const std::vector<Sweep>& round : plan.rounds) {
         const bool has_tiles = !round[0].each_tile.empty();
-        parallel_for(tiling.chunks * tiling.splits, has_tiles ? work : tiling.kept_length, [&](int64_t first, int64_t last) {
-          Worker worker(plan, launch);
-          for (int64_t task = first; task < last; ++task) worker.run_task(round, task);
-        });
+        parallel_for(tiling.chunks * tiling.splits, has_tiles ? work : tiling.kept_length,
+                     [&](int64_t first, int64_t last) {
+                       Worker worker(plan, launch);
+                       for (int64_t task = first; task < last; ++task) worker.run_task(round, task);
+                     });
       }
     }
   }

@@ -14,6 +14,8 @@ using MapLoop = void (*)(void* out, const void* a, const void* b, const void* c,
 
 // For kWhere and the ops of WEFT_SCALAR_OPS, on arguments of `dtype`.
 MapLoop scalar_loop(Op op, DType dtype);
+// The same with one value for all of argument `single`, for binary ops on the commonest types; otherwise null.
+MapLoop scalar_loop(Op op, DType dtype, int single);
 // For the ops of WEFT_LIBRARY_OPS.
 MapLoop library_loop(Op op, DType dtype);
 MapLoop cast_loop(DType to, DType from);
@@ -35,7 +37,8 @@ using PickLoop = void (*)(void* tile, Grid memory, Grid positions, int64_t granu
 PickLoop pick_loop(Op op, DType dtype);
 
 // Writes first + row * row_stride + col * col_stride to a dense int32 or int64 rectangle.
-using IndexLoop = void (*)(void* out, int64_t first, int64_t row_stride, int64_t col_stride, int64_t rows, int64_t cols);
+using IndexLoop = void (*)(void* out, int64_t first, int64_t row_stride, int64_t col_stride, int64_t rows,
+                           int64_t cols);
 IndexLoop index_loop(DType dtype);
 
 // Combines a dense rectangle into one total per row or per column.

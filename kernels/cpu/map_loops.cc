@@ -17,7 +17,19 @@ void map(void* out, const void* a, const void* b, const void* /*c*/, int64_t cou
   };
   auto* results = static_cast<LoopType<decltype(at(0))>*>(out);
 #pragma GCC ivdep
+#pragma GCC unroll 2
   for (int64_t i = 0; i < count; ++i) results[i] = at(i);
+}
+
+template <class Function, class T, int kSingle>
+void map_with_single(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
+  const T single = *static_cast<const T*>(kSingle == 0 ? a : b);
+  const auto* many = static_cast<const T*>(kSingle == 0 ? b : a);
+  auto* results = static_cast<LoopType<decltype(Function()(single, single))>*>(out);
+#pragma GCC ivdep
+#pragma GCC unroll 2
+  for (int64_t i = 0; i < count; ++i)
+    results[i] = kSingle == 0 ? Function()(single, many[i]) : Function()(many[i], single);
 }
 
 template <class T>
@@ -40,13 +52,35 @@ MapLoop map_loop(DType dtype, Function /*function*/) {
       dtype, []<class T>(std::type_identity<T>) { return vectorized<&map<Function, T, kArguments>>(); });
 }
 
+template <Op kOp, int kDomain, class Function>
+MapLoop single_loop(DType dtype, int single, Function /*function*/) {
+  const auto of = [&]<class T>(T) {
+    return single == 0 ? vectorized<&map_with_single<Function, T, 0>>()
+                       : vectorized<&map_with_single<Function, T, 1>>();
+  };
+  if constexpr (kOp >= Op::kAdd && kOp <= Op::kLe && (kDomain & kReals) != 0) {
+    if (dtype == kFloat32) return of(float{});
+    if constexpr (kOp >= Op::kEq) return dtype == kInt64 ? of(int64_t{}) : nullptr;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+MapLoop scalar_loop(Op op, DType dtype, int single) {
+  switch (op) {
+#define WEFT_CASE(op, function, arguments, domain) \
+  case Op::op: return single_loop<Op::op, domain>(dtype, single, [](auto... x) { return math::function(x...); });
+    WEFT_SCALAR_OPS(WEFT_CASE)
+#undef WEFT_CASE
+    default: return nullptr;
+  }
+}
 
 MapLoop scalar_loop(Op op, DType dtype) {
   switch (op) {
 #define WEFT_CASE(op, function, arguments, domain) \
-  case Op::op:                                     \
-    return map_loop<arguments, domain>(dtype, [](auto... x) { return math::function(x...); });
+  case Op::op: return map_loop<arguments, domain>(dtype, [](auto... x) { return math::function(x...); });
     WEFT_SCALAR_OPS(WEFT_CASE)
 #undef WEFT_CASE
     default:

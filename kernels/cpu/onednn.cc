@@ -35,8 +35,9 @@ OnednnExecutable::OnednnExecutable(const dnnl::primitive_desc& description, cons
     Binding binding{argument, description.query_md(dnnl::query::exec_arg_md, argument.role)};
     if (binding.wanted != argument.layout) {
       const bool is_output = &argument == &arguments.back();
-      binding.reorder = dnnl::reorder(dnnl::reorder::primitive_desc(onednn_engine(), is_output ? binding.wanted : argument.layout,
-                                                                    onednn_engine(), is_output ? argument.layout : binding.wanted));
+      binding.reorder =
+          dnnl::reorder(dnnl::reorder::primitive_desc(onednn_engine(), is_output ? binding.wanted : argument.layout,
+                                                      onednn_engine(), is_output ? argument.layout : binding.wanted));
       binding.staging = std::exchange(workspace_bytes_, workspace_bytes_ + padded(binding.wanted.get_size()));
     }
     bindings_.push_back(binding);
@@ -52,13 +53,15 @@ void OnednnExecutable::launch(const Launch& launch) const {
   if (workspace != nullptr) memories[DNNL_ARG_SCRATCHPAD] = {scratch_, onednn_engine(), workspace};
   dnnl::memory given;
   for (const Binding& binding : bindings_) {
-    dnnl::memory& used = memories[binding.given.role] = given = {binding.given.layout, onednn_engine(), launch.data[binding.given.operand]};
+    dnnl::memory& used = memories[binding.given.role] =
+        given = {binding.given.layout, onednn_engine(), launch.data[binding.given.operand]};
     if (!binding.reorder) continue;
     used = {binding.wanted, onednn_engine(), workspace + binding.staging};
     if (&binding != &bindings_.back()) binding.reorder.execute(stream, given, used);
   }
   primitive_.execute(stream, memories);
-  if (const Binding& output = bindings_.back(); output.reorder) output.reorder.execute(stream, memories[output.given.role], given);
+  if (const Binding& output = bindings_.back(); output.reorder)
+    output.reorder.execute(stream, memories[output.given.role], given);
   stream.wait();
 }
 

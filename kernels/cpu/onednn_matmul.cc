@@ -8,8 +8,9 @@ dnnl::memory::desc describe_batch(const OperandSpec& operand, bool may_broadcast
   const MatrixBatch m(operand.layout);
   const int64_t matrix = m.leading * (m.is_row_major ? m.rows : m.cols);
   const int64_t count = may_broadcast && m.batch_stride == 0 ? 1 : m.count;
-  return describe(operand.dtype, {count, m.rows, m.cols},
-                  {count == 1 ? matrix : m.batch_stride, m.is_row_major ? m.leading : 1, m.is_row_major ? 1 : m.leading});
+  return describe(
+      operand.dtype, {count, m.rows, m.cols},
+      {count == 1 ? matrix : m.batch_stride, m.is_row_major ? m.leading : 1, m.is_row_major ? 1 : m.leading});
 }
 
 }  // namespace

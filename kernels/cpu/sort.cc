@@ -15,6 +15,24 @@ template <class Bits>
 using Entries = std::span<std::pair<Bits, int64_t>>;
 
 constexpr size_t kDigits = 256;
+// Up to this many entries are put in order by insertion.
+constexpr int64_t kFew = 48;
+
+// Puts `entry` among the first `count`, which are in order, overwriting the one after them.
+template <class Bits>
+void insert(Entries<Bits> entries, size_t count, std::pair<Bits, int64_t> entry) {
+  for (; count > 0 && entries[count - 1].first > entry.first; --count) entries[count] = entries[count - 1];
+  entries[count] = entry;
+}
+
+// Fills `best` with the row's first elements in sorted order. Most of a long row costs one comparison.
+template <class Bits>
+void keep_first(Entries<Bits> best, std::span<const Bits> row, SortOrder order) {
+  for (size_t i = 0; i < row.size(); ++i) {
+    const Bits key = order.key(row[i]);
+    if (i < best.size() || key < best.back().first) insert(best, std::min(i, best.size() - 1), {key, i});
+  }
+}
 
 // Moves the entries to `to` in the stable order of one byte of their keys, and returns where each digit ends.
 template <class Bits>
@@ -30,13 +48,8 @@ std::array<size_t, kDigits> distribute(Entries<Bits> from, Entries<Bits> to, siz
 // differs down, which gives parts that fit the cache, can be shared between threads, and soon need no more passes.
 template <class Bits>
 void radix_sort(Entries<Bits> entries, Entries<Bits> spare) {
-  if (entries.size() <= 48) {
-    for (size_t next = 1; next < entries.size(); ++next) {
-      const auto entry = entries[next];
-      size_t place = next;
-      for (; place > 0 && entries[place - 1].first > entry.first; --place) entries[place] = entries[place - 1];
-      entries[place] = entry;
-    }
+  if (entries.size() <= kFew) {
+    for (size_t next = 1; next < entries.size(); ++next) insert(entries, next, entries[next]);
     return;
   }
   Bits differing = 0;
@@ -62,17 +75,19 @@ void radix_sort(Entries<Bits> entries, Entries<Bits> spare) {
 template <class Bits>
 std::unique_ptr<Executable> prepare_for(const Signature& signature) {
   const SortOrder order = sort_order(signature.inputs[0].dtype, signature.attributes[0] != 0);
-  const int64_t rows = signature.inputs[0].sizes()[0], length = signature.inputs[0].sizes()[1], kept = signature.outputs[0].sizes()[1];
+  const int64_t rows = signature.inputs[0].sizes()[0], length = signature.inputs[0].sizes()[1],
+                kept = signature.outputs[0].sizes()[1];
   return executable_from([=](const Launch& launch) {
     parallel_for(rows, 32 * length, [&](int64_t first, int64_t last) {
       Storage memory(kCpu, 2 * length * sizeof(std::pair<Bits, int64_t>));
-      const Entries<Bits> entries(reinterpret_cast<std::pair<Bits, int64_t>*>(memory.use_on({})), length), spare(entries.data() + length, length);
+      const Entries<Bits> entries(reinterpret_cast<std::pair<Bits, int64_t>*>(memory.use_on({})), length),
+          spare(entries.data() + length, length);
       for (int64_t row = first; row < last; ++row) {
         const Bits* in = launch.operand<Bits>(0) + row * length;
-        for (int64_t i = 0; i < length; ++i) entries[i] = {order.key(in[i]), i};
-        if (kept * 32 <= length) {
-          std::partial_sort(entries.begin(), entries.begin() + kept, entries.end());
+        if (kept <= kFew) {
+          keep_first(entries.first(kept), std::span(in, length), order);
         } else {
+          for (int64_t i = 0; i < length; ++i) entries[i] = {order.key(in[i]), i};
           radix_sort(entries, spare);
         }
         for (int64_t i = 0; i < kept; ++i) {
@@ -84,14 +99,17 @@ std::unique_ptr<Executable> prepare_for(const Signature& signature) {
   });
 }
 
-constexpr PerDevice kSort("sort", [](const Signature& signature) {
-  switch (itemsize(signature.inputs[0].dtype)) {
-    case 1: return prepare_for<uint8_t>(signature);
-    case 2: return prepare_for<uint16_t>(signature);
-    case 4: return prepare_for<uint32_t>(signature);
-    default: return prepare_for<uint64_t>(signature);
-  }
-}, nullptr);
+constexpr PerDevice kSort(
+    "sort",
+    [](const Signature& signature) {
+      switch (itemsize(signature.inputs[0].dtype)) {
+        case 1: return prepare_for<uint8_t>(signature);
+        case 2: return prepare_for<uint16_t>(signature);
+        case 4: return prepare_for<uint32_t>(signature);
+        default: return prepare_for<uint64_t>(signature);
+      }
+    },
+    nullptr);
 
 }  // namespace
 

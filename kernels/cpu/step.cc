@@ -18,6 +18,11 @@ bool is_dense_in_operand(const Step& step, const Frame& frame) {
   return (cols == 1 || step.col_stride == 1) && (frame.rows_of(step.extent) == 1 || step.row_stride == cols);
 }
 
+void* claim_result(const Step& step, Frame& frame) {
+  const bool is_direct = step.operand != Step::kNone && is_dense_in_operand(step, frame);
+  return is_direct ? frame.values[step.out] = tile_in_operand(step, frame) : claim_scratch(step, frame);
+}
+
 Grid dense(void* data, Extent extent, const Frame& frame) {
   return {data, (extent & kRows) != 0 ? frame.cols_of(extent) : 0, (extent & kCols) != 0 ? 1 : 0};
 }
@@ -33,8 +38,9 @@ void fill(const Step& step, Frame& frame, const Scalar& value) {
 }
 
 void pick(const Step& step, const Frame& frame, void* tile, void* positions) {
-  step.pick(tile, {tile_in_operand(step, frame), step.row_stride, step.col_stride}, dense(positions, step.in_extent, frame), step.granule,
-            frame.rows_of(step.extent), frame.cols_of(step.extent));
+  step.pick(tile, {tile_in_operand(step, frame), step.row_stride, step.col_stride},
+            dense(positions, step.in_extent, frame), step.granule, frame.rows_of(step.extent),
+            frame.cols_of(step.extent));
 }
 
 std::byte* shared_totals(const Step& step, const Frame& frame, int64_t split) {
@@ -58,7 +64,8 @@ void run_load(const Step& step, Frame& frame) {
   if (is_dense_in_operand(step, frame)) {
     frame.values[step.out] = elements;
   } else {
-    move_tile(step, frame, dense(claim_scratch(step, frame), step.extent, frame), {elements, step.row_stride, step.col_stride});
+    move_tile(step, frame, dense(claim_scratch(step, frame), step.extent, frame),
+              {elements, step.row_stride, step.col_stride});
   }
 }
 
@@ -69,11 +76,21 @@ void run_spread(const Step& step, Frame& frame) {
   move_tile(step, frame, dense(out, step.extent, frame), dense(in, step.in_extent, frame));
 }
 
+void run_map_by_row(const Step& step, Frame& frame) {
+  auto* out = static_cast<std::byte*>(claim_result(step, frame));
+  const auto argument = [&](int i, int64_t row) {
+    const Grid grid = dense(frame.values[step.in[i]], step.in_extents[i], frame);
+    return static_cast<std::byte*>(grid.data) + row * grid.row_stride * step.in_bytes;
+  };
+  for (int64_t row = 0; row < frame.rows_of(step.extent); ++row) {
+    step.map(out + row * frame.cols * itemsize(step.dtype), argument(0, row), argument(1, row), nullptr, frame.cols);
+  }
+}
+
 void run_map(const Step& step, Frame& frame) {
-  const bool direct = step.operand != Step::kNone && is_dense_in_operand(step, frame);
   void** values = frame.values;
-  values[step.out] = direct ? tile_in_operand(step, frame) : frame.scratch + step.scratch;
-  step.map(values[step.out], values[step.in[0]], values[step.in[1]], values[step.in[2]], frame.count_of(step.extent));
+  step.map(claim_result(step, frame), values[step.in[0]], values[step.in[1]], values[step.in[2]],
+           frame.count_of(step.extent));
 }
 
 void run_require(const Step& step, Frame& frame) {
@@ -97,9 +114,13 @@ void run_store(const Step& step, Frame& frame) {
   }
 }
 
-void run_gather(const Step& step, Frame& frame) { pick(step, frame, claim_scratch(step, frame), frame.values[step.in[0]]); }
+void run_gather(const Step& step, Frame& frame) {
+  pick(step, frame, claim_scratch(step, frame), frame.values[step.in[0]]);
+}
 
-void run_scatter(const Step& step, Frame& frame) { pick(step, frame, frame.values[step.in[0]], frame.values[step.in[1]]); }
+void run_scatter(const Step& step, Frame& frame) {
+  pick(step, frame, frame.values[step.in[0]], frame.values[step.in[1]]);
+}
 
 void run_fold(const Step& step, Frame& frame) {
   step.fold(frame.values[step.in[1]], frame.values[step.in[0]], frame.rows, frame.cols);

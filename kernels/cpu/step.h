@@ -44,6 +44,9 @@ struct Step {
   int operand = kNone, access = kNone;
   int64_t row_stride = 0, col_stride = 0, granule = 0;
   Extent in_extent = kWholeTile;
+  // For run_map_by_row: the bytes of each argument's elements, and the directions in which it changes.
+  int in_bytes = 0;
+  std::array<Extent, 2> in_extents = {};
 
   MapLoop map = nullptr;
   MoveLoop move = nullptr;
@@ -71,6 +74,8 @@ void run_load(const Step& step, Frame& frame);
 void run_spread(const Step& step, Frame& frame);
 // out = map(in), written straight to the operand if there is one and it is dense.
 void run_map(const Step& step, Frame& frame);
+// The same for two arguments of which one has a single value per row, so that neither need be spread.
+void run_map_by_row(const Step& step, Frame& frame);
 // out = in[0], after throwing `message` unless all of in[1] hold. in[2] is the limit.
 void run_require(const Step& step, Frame& frame);
 // The operand's elements = in[0].

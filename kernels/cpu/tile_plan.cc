@@ -16,6 +16,7 @@ constexpr size_t kShortProgram = 4;
 constexpr int64_t kResidentRow = 8192;
 // Rows of a tile that has a transposed input, so that each read of that input uses a whole cache line.
 constexpr int64_t kTransposedRows = 16;
+constexpr int64_t kWorthACallPerRow = 128;
 constexpr int64_t kWantedTasks = 64;
 constexpr int64_t kLeastTilesPerTask = 4;
 constexpr int64_t kLibraryCost = 8;
@@ -43,7 +44,8 @@ Tiling choose_tiling(const Program& program) {
   }
   const int64_t inner = (space.swept_is_inner ? space.swept : space.kept)[0].size;
   const int64_t outer = (space.swept_is_inner ? space.kept : space.swept)[0].size;
-  if (space.swept_is_inner && inner <= kResidentRow && plan_passes(program, space).sweeps.size() > 1) widest = kResidentRow;
+  if (space.swept_is_inner && inner <= kResidentRow && plan_passes(program, space).sweeps.size() > 1)
+    widest = kResidentRow;
   const int64_t cols = std::clamp<int64_t>(inner, 1, widest);
   const int64_t rows = std::max<int64_t>(std::min(elements / cols, outer), 1);
 
@@ -122,7 +124,8 @@ class Planner {
   int value_of(int node, Extent extent) {
     if (const auto found = known_.find({node, extent}); found != known_.end()) return found->second;
     const DType dtype = program_.nodes[node].dtype;
-    Step step{.run = run_spread, .dtype = dtype, .extent = extent, .in_extent = extent_of(node), .move = move_loop(dtype)};
+    Step step{
+        .run = run_spread, .dtype = dtype, .extent = extent, .in_extent = extent_of(node), .move = move_loop(dtype)};
     if (extent == extent_of(node) || program_.nodes[node].op <= Op::kScalar) {
       define(step, node);
     } else {
@@ -158,9 +161,10 @@ class Planner {
       step.map = cast_loop(node.dtype, total_type(node.op, node.dtype));
       return;
     }
-    for (int i = 0; i < 3 && node.args[i] != Node::kNone; ++i) step.in[i] = value_of(node.args[i], step.extent);
     const DType argument = program_.nodes[node.args[node.op == Op::kWhere ? 1 : 0]].dtype;
     plan_.cost += is_library_op(node.op) ? kLibraryCost : 1;
+    if (define_by_row(step, node, argument)) return;
+    for (int i = 0; i < 3 && node.args[i] != Node::kNone; ++i) step.in[i] = value_of(node.args[i], step.extent);
     if (node.op == Op::kRequire) {
       step.run = run_require;
       step.op_name = program_.name;
@@ -172,10 +176,27 @@ class Planner {
     }
   }
 
+  bool define_by_row(Step& step, const Node& node, DType argument) {
+    const bool has_long_rows = plan_.tiling.cols() >= kWorthACallPerRow || plan_.tiling.rows() == 1;
+    if (node.args[1] == Node::kNone || (step.extent & kCols) == 0 || !has_long_rows) return false;
+    const std::array extents = {extent_of(node.args[0]), extent_of(node.args[1])};
+    if ((extents[0] & extents[1] & kCols) != 0) return false;
+    step.map = scalar_loop(node.op, argument, (extents[0] & kCols) != 0 ? 1 : 0);
+    if (step.map == nullptr) return false;
+    step.run = run_map_by_row;
+    step.in_bytes = itemsize(argument);
+    step.in_extents = extents;
+    for (int i = 0; i < 2; ++i) step.in[i] = value_of(node.args[i], extents[i]);
+    return true;
+  }
+
   int fresh_totals(int number) {
     const Node& node = program_.nodes[number];
     const DType dtype = total_type(node.op, node.dtype);
-    return emit(steps_for(number), {.run = run_fill, .dtype = dtype, .extent = kept_extent_, .move = move_loop(dtype),
+    return emit(steps_for(number), {.run = run_fill,
+                                    .dtype = dtype,
+                                    .extent = kept_extent_,
+                                    .move = move_loop(dtype),
                                     .value = identity_of(node.op, dtype)});
   }
 
@@ -191,13 +212,18 @@ class Planner {
   void fold(int number) {
     const Node& node = program_.nodes[number];
     const int values = value_of(node.args[0], kWholeTile), totals = totals_[number] = fresh_totals(number);
-    sweep().each_tile.push_back({.run = run_fold, .in = {values, totals, Step::kNone},
+    sweep().each_tile.push_back({.run = run_fold,
+                                 .in = {values, totals, Step::kNone},
                                  .fold = fold_loop(node.op, node.dtype, space_.swept_is_inner)});
     ++plan_.cost;
     if (!is_shared_) return;
     const DType dtype = total_type(node.op, node.dtype);
-    const Step share{.run = run_share, .dtype = dtype, .extent = kept_extent_, .in = {totals, Step::kNone, Step::kNone},
-                     .shared = plan_.workspace_bytes, .shared_bytes = padded_bytes(kept_extent_, dtype),
+    const Step share{.run = run_share,
+                     .dtype = dtype,
+                     .extent = kept_extent_,
+                     .in = {totals, Step::kNone, Step::kNone},
+                     .shared = plan_.workspace_bytes,
+                     .shared_bytes = padded_bytes(kept_extent_, dtype),
                      .splits = plan_.tiling.splits};
     plan_.workspace_bytes += share.shared_bytes * plan_.tiling.chunks * plan_.tiling.splits;
     sweep().after.push_back(shares_[number] = share);
@@ -208,7 +234,8 @@ class Planner {
     const bool is_swept = passes_.is_swept[number];
     // An output may also be an input, so every write's value is computed before the first write.
     for (const int other : is_swept ? passes_.sweeps.back() : passes_.kept_writes) {
-      if (is_write(program_.nodes[other].op)) value_of(program_.nodes[other].args[0], is_swept ? kWholeTile : kept_extent_);
+      if (is_write(program_.nodes[other].op))
+        value_of(program_.nodes[other].args[0], is_swept ? kWholeTile : kept_extent_);
     }
     Step step{.run = run_store, .dtype = node.dtype, .extent = is_swept ? kWholeTile : kept_extent_};
     step.in[0] = value_of(node.args[0], step.extent);
@@ -223,14 +250,15 @@ class Planner {
     }
     Steps& steps = is_swept || is_resident_ ? sweep().each_tile : sweep().before;
     const bool is_only_write = is_swept && node.op == Op::kStore && passes_.sweeps.back().size() == 1;
-    if (is_only_write && !steps.empty() && steps.back().run == run_map && steps.back().out == step.in[0]) {
+    if (is_only_write && !steps.empty() && steps.back().map != nullptr && steps.back().out == step.in[0]) {
       attach(steps.back(), node.access);
     }
     steps.push_back(step);
   }
 
   size_t padded_bytes(Extent extent, DType dtype) const {
-    const int64_t count = ((extent & kRows) != 0 ? plan_.tiling.rows() : 1) * ((extent & kCols) != 0 ? plan_.tiling.cols() : 1);
+    const int64_t count =
+        ((extent & kRows) != 0 ? plan_.tiling.rows() : 1) * ((extent & kCols) != 0 ? plan_.tiling.cols() : 1);
     return ceil_div(count * itemsize(dtype), 64) * 64;
   }
 

@@ -24,8 +24,8 @@ struct Handle {
 };
 
 template <class Descriptor, class Attribute, class Value>
-void set(cublasStatus_t (*setter)(Descriptor*, Attribute, const void*, size_t), Descriptor& descriptor, Attribute attribute,
-         const Value& value) {
+void set(cublasStatus_t (*setter)(Descriptor*, Attribute, const void*, size_t), Descriptor& descriptor,
+         Attribute attribute, const Value& value) {
   check(setter(&descriptor, attribute, static_cast<const void*>(&value), sizeof value));
 }
 
@@ -40,7 +40,9 @@ cublasLtMatrixLayoutOpaque_t layout_of(const OperandSpec& operand) {
   return layout;
 }
 
-int32_t operation_on(const OperandSpec& operand) { return MatrixBatch(operand.layout).is_row_major ? CUBLAS_OP_N : CUBLAS_OP_T; }
+int32_t operation_on(const OperandSpec& operand) {
+  return MatrixBatch(operand.layout).is_row_major ? CUBLAS_OP_N : CUBLAS_OP_T;
+}
 
 uint32_t alignment_of(const OperandSpec& operand) {
   const int64_t offsets = MatrixBatch(operand.layout).batch_stride * itemsize(operand.dtype) | operand.alignment;
@@ -56,26 +58,34 @@ class CublasLtMatmul final : public Executable {
  public:
   explicit CublasLtMatmul(const Signature& signature)
       : handle_(weft::cuda::for_stream<Handle>(Stream::current(signature.device)).handle),
-        a_(layout_of(signature.inputs[0])), b_(layout_of(signature.inputs[1])), out_(layout_of(signature.outputs[0])) {
-    const OperandSpec &a = signature.inputs[0], &b = signature.inputs[1], &bias = signature.inputs[2], &out = signature.outputs[0];
+        a_(layout_of(signature.inputs[0])),
+        b_(layout_of(signature.inputs[1])),
+        out_(layout_of(signature.outputs[0])) {
+    const OperandSpec &a = signature.inputs[0], &b = signature.inputs[1], &bias = signature.inputs[2],
+                      &out = signature.outputs[0];
     const DType scale_type = compute_type(out.dtype);
     Scalar(1).write(scale_type, one_.data());
-    check(cublasLtMatmulDescInit(&operation_, precision_for(out.dtype, signature.settings.tf32), data_type(scale_type)));
+    check(
+        cublasLtMatmulDescInit(&operation_, precision_for(out.dtype, signature.settings.tf32), data_type(scale_type)));
     set(cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSA, operation_on(b));
     set(cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_TRANSB, operation_on(a));
     if (bias.defined) {
       set(cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
       // The heuristic reads the bias's alignment off this pointer.
-      set(cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER, static_cast<uintptr_t>(bias.alignment));
+      set(cublasLtMatmulDescSetAttribute, operation_, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+          static_cast<uintptr_t>(bias.alignment));
     }
 
     cublasLtMatmulPreferenceOpaque_t wishes{};
     check(cublasLtMatmulPreferenceInit(&wishes));
-    const auto wish = [&](auto attribute, auto value) { set(cublasLtMatmulPreferenceSetAttribute, wishes, attribute, value); };
+    const auto wish = [&](auto attribute, auto value) {
+      set(cublasLtMatmulPreferenceSetAttribute, wishes, attribute, value);
+    };
     wish(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kMostWorkspaceBytes);
     // Partial products must not be rounded to a half type before they are added.
     wish(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-         static_cast<uint32_t>(is_half(out.dtype) ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE : CUBLASLT_REDUCTION_SCHEME_MASK));
+         static_cast<uint32_t>(is_half(out.dtype) ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE
+                                                  : CUBLASLT_REDUCTION_SCHEME_MASK));
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(b));
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(a));
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(out));
@@ -93,11 +103,12 @@ class CublasLtMatmul final : public Executable {
     // Copies, because cuBLASLt takes them as mutable and threads share this object.
     auto operation = operation_;
     auto a = a_, b = b_, out = out_;
-    if (launch.data[2] != nullptr) set(cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, launch.data[2]);
+    if (launch.data[2] != nullptr)
+      set(cublasLtMatmulDescSetAttribute, operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, launch.data[2]);
     const weft::cuda::DeviceGuard guard(launch.stream.device());
-    check(cublasLtMatmul(handle_, &operation, one_.data(), launch.data[1], &b, launch.data[0], &a, zero_.data(), launch.data[3],
-                         &out, launch.data[3], &out, &choice_.algo, launch.workspace, choice_.workspaceSize,
-                         weft::cuda::native(launch.stream)));
+    check(cublasLtMatmul(handle_, &operation, one_.data(), launch.data[1], &b, launch.data[0], &a, zero_.data(),
+                         launch.data[3], &out, launch.data[3], &out, &choice_.algo, launch.workspace,
+                         choice_.workspaceSize, weft::cuda::native(launch.stream)));
   }
 
  private:

@@ -97,9 +97,11 @@ class GeneratedExecutable final : public Executable {
       }
     }
     for (const auto& [text, kernels] : alike) {
-      const size_t most = std::bit_floor(std::max<size_t>(kMostBatchedWords / (kernels[0].parameters.words().size() + 1), 1));
+      const size_t most =
+          std::bit_floor(std::max<size_t>(kMostBatchedWords / (kernels[0].parameters.words().size() + 1), 1));
       for (size_t first = 0; first < kernels.size(); first += most) {
-        calls_.emplace_back(programs[0].name, signature.device, std::span(kernels).subspan(first, std::min(most, kernels.size() - first)));
+        calls_.emplace_back(programs[0].name, signature.device,
+                            std::span(kernels).subspan(first, std::min(most, kernels.size() - first)));
       }
     }
   }

@@ -41,7 +41,8 @@ Reducer reducer_for(const Program& program, const Node& node) {
   const std::string_view type = type_name(dtype);
   const std::string lowest = is_complex(dtype) ? "" : literal(identity_of(Op::kMax, dtype), dtype);
   const auto fold = [&](std::string_view function) -> Reducer {
-    return {std::format("Fold<{0}, math::{1}<{0}>>", type, function), literal(identity_of(node.op, dtype), dtype), itemsize(dtype)};
+    return {std::format("Fold<{0}, math::{1}<{0}>>", type, function), literal(identity_of(node.op, dtype), dtype),
+            itemsize(dtype)};
   };
   switch (node.op) {
     case Op::kSum: return fold("add");
@@ -70,19 +71,26 @@ struct Workspace {
 class KernelWriter {
  public:
   KernelWriter(const Program& program, const Geometry& geometry, const Passes& passes, Workspace& workspace)
-      : program_(program), g_(geometry), passes_(passes), workspace_(workspace), indexing_(program, geometry, parameters_),
+      : program_(program),
+        g_(geometry),
+        passes_(passes),
+        workspace_(workspace),
+        indexing_(program, geometry, parameters_),
         has_lanes_(varies_along(program, geometry.inner_axis(), !geometry.space.swept_is_inner)),
-        is_defined_(program.nodes.size()), kept_lanes_(geometry.space.swept_is_inner ? 1 : geometry.lanes) {}
+        is_defined_(program.nodes.size()),
+        kept_lanes_(geometry.space.swept_is_inner ? 1 : geometry.lanes) {}
 
   GeneratedKernel write(size_t first_pass, size_t end_pass) && {
     code_ = indexing_.locate_kept();
     if (g_.is_resident) code_ += indexing_.open_sweep();
     // Issuing every load before any arithmetic keeps them in flight together.
     for (size_t pass = first_pass; g_.is_resident && pass < end_pass; ++pass) define_loads(passes_.sweeps[pass]);
-    for (size_t pass = first_pass; pass < end_pass; ++pass) sweep(passes_.sweeps[pass], pass + 1 == passes_.sweeps.size());
+    for (size_t pass = first_pass; pass < end_pass; ++pass)
+      sweep(passes_.sweeps[pass], pass + 1 == passes_.sweeps.size());
     if (end_pass == passes_.sweeps.size()) write_kept();
     if (g_.is_resident) code_ += "}\n";
-    if (shared_bytes_ > 0) code_ = std::format("__shared__ Pack<double, 2> shared[{}];\n", ceil_div(shared_bytes_, 16)) + code_;
+    if (shared_bytes_ > 0)
+      code_ = std::format("__shared__ Pack<double, 2> shared[{}];\n", ceil_div(shared_bytes_, 16)) + code_;
     const std::string declarations = std::format("using Index = {};\nstruct Parameters {{\n{}}};\n",
                                                  g_.needs_wide_indices ? "int64" : "int", parameters_.declarations());
     return {declarations, code_, parameters_, g_.threads(), g_.blocks()};
@@ -110,7 +118,8 @@ class KernelWriter {
   std::string address(int node) {
     const Access& access = program_.accesses[program_.nodes[node].access];
     std::string& name = operands_[access.operand];
-    if (name.empty()) name = parameters_.bound(std::format("{}*", type_name(access.dtype)), Source::kOperand, access.operand);
+    if (name.empty())
+      name = parameters_.bound(std::format("{}*", type_name(access.dtype)), Source::kOperand, access.operand);
     return std::format("{} + {}", name, offset(node));
   }
   std::string lane_stride(int node) { return indexing_.lane_stride(program_.nodes[node].access); }
@@ -169,12 +178,14 @@ class KernelWriter {
     } else if (node.op == Op::kLoad) {
       const std::string first = address(number);
       const int needed = node.args[0];
-      const std::string skip = needed == Node::kNone ? "" : std::format("!any(v{}[{}]) ? 0 : ", needed, slots_of(needed) > 1 ? "u" : "0");
-      line("EACH({}, 1) load<{}>(v{}[u], {}, {}, {}{});", slots, packed(number), number, first, lane_stride(number), skip, valid(number));
+      const std::string skip =
+          needed == Node::kNone ? "" : std::format("!any(v{}[{}]) ? 0 : ", needed, slots_of(needed) > 1 ? "u" : "0");
+      line("EACH({}, 1) load<{}>(v{}[u], {}, {}, {}{});", slots, packed(number), number, first, lane_stride(number),
+           skip, valid(number));
     } else if (node.op == Op::kGather && !has_lanes_[node.args[0]]) {
       const std::string first = picked(number, node.args[0]);
-      line("EACH({}, 1) load<{}>(v{}[u], {}, {}, {} < 0 ? 0 : {});", slots, packed(number), number, first, lane_stride(number),
-           at(node.args[0]), valid(number));
+      line("EACH({}, 1) load<{}>(v{}[u], {}, {}, {} < 0 ? 0 : {});", slots, packed(number), number, first,
+           lane_stride(number), at(node.args[0]), valid(number));
     } else {
       line("EACH({}, {}) {} = {};", slots, lanes, at(number), expression(number));
     }
@@ -184,12 +195,15 @@ class KernelWriter {
     const Node& node = program_.nodes[number];
     const std::string_view type = type_name(node.dtype);
     if (is_reduction(node.op)) {
-      const std::string results = parameters_.bound(std::format("{}*", type), Source::kWorkspace, workspace_.results.at(number));
+      const std::string results =
+          parameters_.bound(std::format("{}*", type), Source::kWorkspace, workspace_.results.at(number));
       return std::format("l < kept_valid ? {}[kept * {} + l] : math::cast<{}>(0)", results, kept_lanes_, type);
     }
     std::string args;
     for (const int arg : node.args) args += arg == Node::kNone ? "" : (args.empty() ? "" : ", ") + at(arg);
-    const auto text = [&](const char* address) { return parameters_.fixed("const char*", reinterpret_cast<intptr_t>(address)); };
+    const auto text = [&](const char* address) {
+      return parameters_.fixed("const char*", reinterpret_cast<intptr_t>(address));
+    };
     switch (node.op) {
       case Op::kLiteral: return literal(node.value, node.dtype);
       case Op::kConstant: return parameters_.fixed(node.dtype, node.value);
@@ -197,7 +211,8 @@ class KernelWriter {
       case Op::kFaulted: return parameters_.bound("FaultFlag*", Source::kFaultFlag) + "->raised != 0";
       case Op::kIndex: return std::format("{} + l * {}", offset(number), lane_stride(number));
       case Op::kGather:
-        return std::format("l < {} && {} >= 0 ? *{} : math::cast<{}>(0)", valid(number), args, picked(number, node.args[0]), type);
+        return std::format("l < {} && {} >= 0 ? *{} : math::cast<{}>(0)", valid(number), args,
+                           picked(number, node.args[0]), type);
       case Op::kCast: return std::format("math::cast<{}>({})", type, args);
       case Op::kWhere: return std::format("math::where({})", args);
       case Op::kRequire: {
@@ -215,7 +230,8 @@ class KernelWriter {
     if (is_scatter(node.op)) {
       const std::string target = picked(number, node.args[1]), value = at(node.args[0]);
       line("EACH({}, {}) if (l < {} && {} >= 0) {};", slots, lanes, count, at(node.args[1]),
-           node.op == Op::kScatter ? std::format("*{} = {}", target, value) : std::format("atomic_add({}, {})", target, value));
+           node.op == Op::kScatter ? std::format("*{} = {}", target, value)
+                                   : std::format("atomic_add({}, {})", target, value));
       return;
     }
     line("{} v{}[{}][{}];", type_name(node.dtype), number, slots, lanes);
@@ -252,22 +268,25 @@ class KernelWriter {
   }
 
   void reset(int reduction) {
-    line("EACH(1, {}) r{}[l] = {{{}}};", kept_lanes_, reduction, reducer_for(program_, program_.nodes[reduction]).identity);
+    line("EACH(1, {}) r{}[l] = {{{}}};", kept_lanes_, reduction,
+         reducer_for(program_, program_.nodes[reduction]).identity);
   }
 
   void accumulate(int reduction) {
     const Node& node = program_.nodes[reduction];
     const std::string position = node.op == Op::kArgMax ? ", " + at(node.args[1]) : "";
-    line("EACH({}, {}) if (l < valid[u]) r{}[{}].add({}{});", g_.slots, g_.lanes, reduction, kept_lanes_ > 1 ? "l" : "0",
-         at(node.args[0]), position);
+    line("EACH({}, {}) if (l < valid[u]) r{}[{}].add({}{});", g_.slots, g_.lanes, reduction,
+         kept_lanes_ > 1 ? "l" : "0", at(node.args[0]), position);
   }
 
   void merge_across_threads(int reduction) {
     const int stride = g_.space.swept_is_inner ? 1 : g_.kept_threads;
     const int64_t states = g_.threads() / std::max(stride, 32) * stride * kept_lanes_;
     const bool crosses_warps = g_.swept_threads > 1 && g_.swept_threads * stride > 32;
-    if (crosses_warps) shared_bytes_ = std::max(shared_bytes_, states * reducer_for(program_, program_.nodes[reduction]).most_bytes);
-    line("merge_across_threads<{}, {}>(r{}, {});", g_.swept_threads, stride, reduction, crosses_warps ? "shared" : "nullptr");
+    if (crosses_warps)
+      shared_bytes_ = std::max(shared_bytes_, states * reducer_for(program_, program_.nodes[reduction]).most_bytes);
+    line("merge_across_threads<{}, {}>(r{}, {});", g_.swept_threads, stride, reduction,
+         crosses_warps ? "shared" : "nullptr");
   }
 
   // Each block leaves its states in the workspace, and the last one to finish merges them and goes on alone.
@@ -276,13 +295,16 @@ class KernelWriter {
     for (const int root : reductions) {
       const Reducer reducer = reducer_for(program_, program_.nodes[root]);
       const int64_t place = workspace_.reserve(g_.splits * g_.kept_count * kept_lanes_ * reducer.most_bytes);
-      partials[root] = parameters_.bound(std::format("Pack<{}, {}>*", reducer.type, kept_lanes_), Source::kWorkspace, place);
+      partials[root] =
+          parameters_.bound(std::format("Pack<{}, {}>*", reducer.type, kept_lanes_), Source::kWorkspace, place);
       line("if (swept_thread == 0 && kept_valid > 0) EACH(1, {}) {}[split * {} + kept].lanes[l] = r{}[l];", kept_lanes_,
            partials[root], indexing_.kept_count(), root);
       reset(root);
     }
-    line("if (!is_last_to_arrive({} + kept_block, {})) return;", parameters_.bound("unsigned*", Source::kArrivals), indexing_.splits());
-    line("for (Index part = swept_thread; part < {} && kept_valid > 0; part += {}) {{", indexing_.splits(), g_.swept_threads);
+    line("if (!is_last_to_arrive({} + kept_block, {})) return;", parameters_.bound("unsigned*", Source::kArrivals),
+         indexing_.splits());
+    line("for (Index part = swept_thread; part < {} && kept_valid > 0; part += {}) {{", indexing_.splits(),
+         g_.swept_threads);
     for (const int root : reductions) {
       line("const auto part{} = {}[part * {} + kept];", root, partials[root], indexing_.kept_count());
       line("EACH(1, {0}) r{1}[l].merge(part{1}.lanes[l]);", kept_lanes_, root);
@@ -297,7 +319,8 @@ class KernelWriter {
     declare(reduction);
     line("EACH(1, {0}) v{1}[0][l] = r{1}[l].result();", kept_lanes_, reduction);
     if (!to_later_kernels) return;
-    const int64_t place = workspace_.results[reduction] = workspace_.reserve(g_.kept_count * kept_lanes_ * itemsize(dtype));
+    const int64_t place = workspace_.results[reduction] =
+        workspace_.reserve(g_.kept_count * kept_lanes_ * itemsize(dtype));
     line("if (swept_thread == 0) EACH(1, {0}) if (l < kept_valid) {1}[kept * {0} + l] = v{2}[0][l];", kept_lanes_,
          parameters_.bound(std::format("{}*", type_name(dtype)), Source::kWorkspace, place), reduction);
   }
@@ -343,9 +366,9 @@ Generated generate(const Program& whole, const Target& target) {
 }
 
 std::string source_of(const char* name, const GeneratedKernel& kernel, int segments) {
-  const std::string definitions =
-      std::format("{0}namespace weft {{\n{1}struct Arguments {{\n  int64 first_block[{2}];\n  Parameters of[{2}];\n}};\n}}",
-                  embedded::kGenerated, kernel.declarations, segments);
+  const std::string definitions = std::format(
+      "{0}namespace weft {{\n{1}struct Arguments {{\n  int64 first_block[{2}];\n  Parameters of[{2}];\n}};\n}}",
+      embedded::kGenerated, kernel.declarations, segments);
   const std::string selection = std::format(
       "int segment = 0;\n"
       "_Pragma(\"unroll\") for (int half = {0} / 2; half > 0; half /= 2) "

@@ -25,8 +25,8 @@ struct Generated {
 
 Generated generate(const Program& program, const Target& target);
 
-// The text for NVRTC. With several segments (a power of two), one launch does the work of that many sets of parameters: its argument
-// is each segment's first block, as 8-byte words, and then each segment's parameters.
+// The text for NVRTC. With several segments (a power of two), one launch does the work of that many sets of parameters:
+// its argument is each segment's first block, as 8-byte words, and then each segment's parameters.
 std::string source_of(const char* name, const GeneratedKernel& kernel, int segments);
 
 }  // namespace weft::kernels::cuda

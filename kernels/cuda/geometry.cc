@@ -63,7 +63,8 @@ class Chooser {
     int widest = 1;
     for (size_t i = 0; i < program_.accesses.size(); ++i) {
       const Access& access = program_.accesses[i];
-      if (access.operand != Access::kNoOperand && inner.strides[i] != 0) widest = std::max(widest, itemsize(access.dtype));
+      if (access.operand != Access::kNoOperand && inner.strides[i] != 0)
+        widest = std::max(widest, itemsize(access.dtype));
     }
     const int leader = leading_access(program_);
     const int narrowest = std::min(itemsize(program_.accesses[leader].dtype), widest);
@@ -125,10 +126,11 @@ class Chooser {
     const bool has_one_pass = passes.sweeps.size() == 1;
     const int64_t most_slots = has_one_pass ? 4 : std::clamp<int64_t>(kThreadRegisters / g_.lanes, 1, 8);
     // Enough threads per row to read whole sectors, and to fill the device if rows are few.
-    const int64_t wanted = std::max<int64_t>(std::min(length, std::max<int64_t>(8, device_threads_ / 2 / g_.kept_count)),
-                                             ceil_div(length, most_slots));
+    const int64_t wanted = std::max<int64_t>(
+        std::min(length, std::max<int64_t>(8, device_threads_ / 2 / g_.kept_count)), ceil_div(length, most_slots));
     const int most_threads = registers == 1 && !has_one_pass ? 1024 : 512;
-    g_.is_resident = length > 0 && length <= most_threads * most_slots && length * g_.lanes * registers <= kBlockRegisters;
+    g_.is_resident =
+        length > 0 && length <= most_threads * most_slots && length * g_.lanes * registers <= kBlockRegisters;
     g_.swept_threads = power_of_two(wanted, 1, g_.is_resident ? most_threads : 512);
     g_.kept_threads = std::max(kBlockThreads / 2 / g_.swept_threads, 1);
     g_.slots = g_.is_resident ? static_cast<int>(ceil_div(length, g_.swept_threads)) : 4;
@@ -165,7 +167,8 @@ class Chooser {
 bool is_packed(const Program& program, const Space& space, int access, const Axis& axis, int count) {
   const Access& memory = program.accesses[access];
   const int bytes = std::min(count * itemsize(memory.dtype), kMaxAlignment), unit = bytes / itemsize(memory.dtype);
-  bool packed = axis.strides[access] == 1 && memory.alignment >= bytes && memory.offset % unit == 0 && memory.granule % unit == 0;
+  bool packed =
+      axis.strides[access] == 1 && memory.alignment >= bytes && memory.offset % unit == 0 && memory.granule % unit == 0;
   for (const Axes* nest : {&space.kept, &space.swept}) {
     for (const Axis& other : *nest) packed = packed && (&other == &axis || other.strides[access] % unit == 0);
   }

@@ -22,7 +22,8 @@ std::unique_ptr<Executable> prepare_hand_written(const Signature& signature, con
                                                  std::span<const std::byte> parameters);
 
 template <class Parameters>
-std::unique_ptr<Executable> prepare_kernel(const Signature& signature, const HandWritten& kernel, const Parameters& parameters) {
+std::unique_ptr<Executable> prepare_kernel(const Signature& signature, const HandWritten& kernel,
+                                           const Parameters& parameters) {
   return WEFT_IF_CUDA(prepare_hand_written)(signature, kernel, std::as_bytes(std::span(&parameters, 1)));
 }
 

@@ -16,7 +16,10 @@ int64_t divisor_bits(int64_t size) {
 }  // namespace
 
 Indexing::Indexing(const Program& program, const Geometry& geometry, Parameters& parameters)
-    : program_(program), geometry_(geometry), parameters_(parameters), splits_(index_parameter(geometry.splits)),
+    : program_(program),
+      geometry_(geometry),
+      parameters_(parameters),
+      splits_(index_parameter(geometry.splits)),
       kept_count_(index_parameter(geometry.kept_count)) {}
 
 std::string Indexing::index_parameter(int64_t value) { return parameters_.fixed("Index", value); }
@@ -60,14 +63,19 @@ std::string Indexing::locate_kept() {
   } else if (g.splits == 1) {
     code += "const Index split = 0, kept_block = block;\n";
   } else {
-    code += std::format("const Index split = block / {0}, kept_block = block % {0};\n", parameters_.fixed("unsigned", g.kept_blocks()));
+    code += std::format("const Index split = block / {0}, kept_block = block % {0};\n",
+                        parameters_.fixed("unsigned", g.kept_blocks()));
   }
   code += g.space.swept_is_inner
-              ? std::format("const int kept_thread = threadIdx.x / {0}, swept_thread = threadIdx.x % {0};\n", g.swept_threads)
-              : std::format("const int kept_thread = threadIdx.x % {0}, swept_thread = threadIdx.x / {0};\n", g.kept_threads);
-  code += std::format("const Index kept = kept_block * {} + {};\n", g.kept_threads, g.kept_threads > 1 ? "kept_thread" : "0");
+              ? std::format("const int kept_thread = threadIdx.x / {0}, swept_thread = threadIdx.x % {0};\n",
+                            g.swept_threads)
+              : std::format("const int kept_thread = threadIdx.x % {0}, swept_thread = threadIdx.x / {0};\n",
+                            g.kept_threads);
+  code += std::format("const Index kept = kept_block * {} + {};\n", g.kept_threads,
+                      g.kept_threads > 1 ? "kept_thread" : "0");
   const std::string lanes = decompose(code, g.space.kept, "k", "kept", !g.space.swept_is_inner);
-  code += std::format("const int kept_valid = {} ? {} : 0;\n", g.kept_threads > 1 ? "kept < " + kept_count_ : "true", lanes);
+  code += std::format("const int kept_valid = {} ? {} : 0;\n", g.kept_threads > 1 ? "kept < " + kept_count_ : "true",
+                      lanes);
   code += "const Index kept_offset[] = {";
   for (int access = 0; access < std::ssize(program_.accesses); ++access) {
     const Access& memory = program_.accesses[access];
@@ -83,12 +91,15 @@ std::string Indexing::open_sweep() {
   const int step = g.swept_threads * g.slots;
   const std::string count = index_parameter(g.swept_count);
   sweep_ = g.is_resident ? std::format("{{\nconst Index first = split * {};\n", step)
-                         : std::format("for (Index first = split * {0}; first < {1}; first += {2} * {0}) {{\n", step, count, splits_);
-  sweep_ += std::format("int valid[{0}];\nIndex offset[{1}][{0}];\nEACH({0}, 1) {{\n", g.slots, program_.accesses.size());
+                         : std::format("for (Index first = split * {0}; first < {1}; first += {2} * {0}) {{\n", step,
+                                       count, splits_);
+  sweep_ +=
+      std::format("int valid[{0}];\nIndex offset[{1}][{0}];\nEACH({0}, 1) {{\n", g.slots, program_.accesses.size());
   sweep_ += g.has_adjacent_slots ? std::format("const Index swept = first + swept_thread * {} + u;\n", g.slots)
                                  : std::format("const Index swept = first + u * {} + swept_thread;\n", g.swept_threads);
   const std::string lanes = decompose(sweep_, g.space.swept, "s", "swept", g.space.swept_is_inner);
-  sweep_ += std::format("valid[u] = swept < {} && kept_valid > 0 ? {} : 0;\n", count, g.space.swept_is_inner ? lanes : "kept_valid");
+  sweep_ += std::format("valid[u] = swept < {} && kept_valid > 0 ? {} : 0;\n", count,
+                        g.space.swept_is_inner ? lanes : "kept_valid");
   for (int access = 0; access < std::ssize(program_.accesses); ++access) {
     sweep_ += std::format("offset[{0}][u] = kept_offset[{0}]{1};\n", access, offset_in(g.space.swept, "s", access));
   }

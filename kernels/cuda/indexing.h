@@ -28,7 +28,8 @@ class Indexing {
   std::string stride(const Axis& axis, int access);
   std::string index_parameter(int64_t value);
   // Defines `<prefix>0`, `<prefix>1`... as the coordinates of `index`, and returns the lanes in range there.
-  std::string decompose(std::string& code, const Axes& axes, std::string_view prefix, std::string_view index, bool has_lanes);
+  std::string decompose(std::string& code, const Axes& axes, std::string_view prefix, std::string_view index,
+                        bool has_lanes);
   std::string offset_in(const Axes& axes, std::string_view prefix, int access);
 
   const Program& program_;

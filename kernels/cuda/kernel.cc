@@ -56,8 +56,11 @@ void Kernel::launch(Stream stream, int64_t blocks, const void* args) const {
   const weft::cuda::DeviceGuard guard(stream.device());
   cudaLaunchAttribute overlap{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
   overlap.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{.gridDim = dim3(blocks), .blockDim = dim3(threads_), .stream = weft::cuda::native(stream),
-                                  .attrs = &overlap, .numAttrs = overlaps_previous_ ? 1U : 0U};
+  const cudaLaunchConfig_t config{.gridDim = dim3(blocks),
+                                  .blockDim = dim3(threads_),
+                                  .stream = weft::cuda::native(stream),
+                                  .attrs = &overlap,
+                                  .numAttrs = overlaps_previous_ ? 1U : 0U};
   void* parameter = const_cast<void*>(args);
   check(cudaLaunchKernelExC(&config, handle_, &parameter), "launch");
 }

@@ -11,9 +11,16 @@ namespace weft::kernels::cuda {
 
 // The name of a dtype's element type in kernel source.
 constexpr std::string_view type_name(DType dtype) {
-  constexpr std::array<std::string_view, kAllDTypes.size()> kNames = {
-      "bool",     "unsigned char", "int",    "int64", "Float16",
-      "BFloat16", "float",         "double", "math::Complex<float>", "math::Complex<double>"};
+  constexpr std::array<std::string_view, kAllDTypes.size()> kNames = {"bool",
+                                                                      "unsigned char",
+                                                                      "int",
+                                                                      "int64",
+                                                                      "Float16",
+                                                                      "BFloat16",
+                                                                      "float",
+                                                                      "double",
+                                                                      "math::Complex<float>",
+                                                                      "math::Complex<double>"};
   return kNames[static_cast<size_t>(dtype)];
 }
 

@@ -33,7 +33,8 @@ struct SquaredDeviations {
     if (count == 0) {
       *this = other;
     } else if (other.count > 0) {
-      const T step = (other.origin - origin) + (other.mean - mean), share = quick_divide(other.count, count + other.count);
+      const T step = (other.origin - origin) + (other.mean - mean),
+              share = quick_divide(other.count, count + other.count);
       squares += other.squares + step * step * count * share;
       mean += step * share;
       count += other.count;

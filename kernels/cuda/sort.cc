@@ -25,26 +25,33 @@ SortShape shape_of(const Signature& signature) {
   return {sort_order(rows.dtype, given[0] != 0), rows.sizes()[0], rows.sizes()[1], given[1], given[2], given[3]};
 }
 
-std::unique_ptr<Executable> prepare(const Signature& signature, const char* function, const std::string& more_arguments = "", int64_t blocks = 0) {
+std::unique_ptr<Executable> prepare(const Signature& signature, const char* function,
+                                    const std::string& more_arguments = "", int64_t blocks = 0) {
   constexpr std::array kBits = {"unsigned char", "unsigned short", "unsigned", "unsigned long long"};
   const char* bits = kBits[std::countr_zero(static_cast<unsigned>(itemsize(signature.inputs[0].dtype)))];
   const SortShape shape = shape_of(signature);
-  return prepare_kernel(signature, {embedded::kSort, concat(function, '<', bits, more_arguments, '>'), "SortShape",
-                                    blocks > 0 ? blocks : shape.rows * shape.tiles}, shape);
+  return prepare_kernel(signature,
+                        {embedded::kSort, concat(function, '<', bits, more_arguments, '>'), "SortShape",
+                         blocks > 0 ? blocks : shape.rows * shape.tiles},
+                        shape);
 }
 
 DType position_type(int64_t length) { return std::in_range<int32_t>(length) ? kInt32 : kInt64; }
 
 constexpr PerDevice kSortShort("sort", nullptr, [](const Signature& signature) {
   const SortShape shape = shape_of(signature);
-  if (shape.length <= kLongestCounted) return prepare(signature, "sort_by_counting", "", ceil_div(shape.rows * shape.length, kThreads));
+  if (shape.length <= kLongestCounted)
+    return prepare(signature, "sort_by_counting", "", ceil_div(shape.rows * shape.length, kThreads));
   return prepare(signature, "sort_in_block", concat(", ", std::bit_ceil<uint64_t>(ceil_div(shape.length, kThreads))));
 });
-constexpr PerDevice kCountDigits("count_digits", nullptr, [](const Signature& signature) { return prepare(signature, "count_digits"); });
+constexpr PerDevice kCountDigits("count_digits", nullptr,
+                                 [](const Signature& signature) { return prepare(signature, "count_digits"); });
 constexpr PerDevice kDistribute("distribute_by_digit", nullptr, [](const Signature& signature) {
-  return prepare(signature, "distribute_by_digit", concat(", ", type_name(static_cast<DType>(signature.attributes[4]))));
+  return prepare(signature, "distribute_by_digit",
+                 concat(", ", type_name(static_cast<DType>(signature.attributes[4]))));
 });
-constexpr PerDevice kSelect("select_first", nullptr, [](const Signature& signature) { return prepare(signature, "select_first"); });
+constexpr PerDevice kSelect("select_first", nullptr,
+                            [](const Signature& signature) { return prepare(signature, "select_first"); });
 
 SortedRows allocate_rows(const Tensor& like, int64_t length, DType positions) {
   const Shape sizes = like.sizes().with(1, length);
@@ -57,7 +64,8 @@ SortedRows radix_pass(const SortedRows& in, bool descending, int64_t shift, DTyp
   const Tensor counts = allocate("sort", {in.values.size(0), kDigits * tiles}, kInt32, in.values.device());
   submit({kCountDigits, {in.values}, {counts}, attributes});
   const Tensor running_counts = running_sum(counts, 1, kInt64);
-  SortedRows out = allocate_rows(in.values, length, shift + 8 == 8 * int64_t{itemsize(in.values.dtype())} ? kInt64 : positions);
+  SortedRows out =
+      allocate_rows(in.values, length, shift + 8 == 8 * int64_t{itemsize(in.values.dtype())} ? kInt64 : positions);
   submit({kDistribute, {in.values, in.positions, running_counts}, {out.values, out.positions}, attributes});
   return out;
 }
@@ -71,7 +79,8 @@ SortedRows sort_rows(const Tensor& rows, int64_t kept, bool descending) {
   while (current.values.size(1) > std::max(kLongestCounted, 4 * kept) && selection_tile < 1 << 29) {
     const int64_t tiles = std::max<int64_t>(current.values.size(1) / selection_tile, 1);
     SortedRows fewer = allocate_rows(rows, tiles * kept, kInt64);
-    submit({kSelect, {current.values, current.positions}, {fewer.values, fewer.positions}, {descending, tiles, 0, kept}});
+    submit(
+        {kSelect, {current.values, current.positions}, {fewer.values, fewer.positions}, {descending, tiles, 0, kept}});
     current = std::move(fewer);
   }
   if (const int64_t length = current.values.size(1); length <= kTileLength) {

@@ -82,7 +82,8 @@ struct SortTile {
     __syncthreads();
 #pragma unroll
     for (int item = 0; item < kItems; ++item) ranks[item] += mine[digit(order, item, shift)];
-    __shared__ Pack<unsigned char, (sizeof(Bits) > sizeof(Position) ? sizeof(Bits) : sizeof(Position))> staging[kSortThreads * kItems];
+    __shared__ Pack<unsigned char, (sizeof(Bits) > sizeof(Position) ? sizeof(Bits) : sizeof(Position))>
+        staging[kSortThreads * kItems];
     move_to(ranks, values, reinterpret_cast<Bits*>(staging));
     move_to(ranks, positions, reinterpret_cast<Position*>(staging));
     return start;
@@ -108,7 +109,8 @@ void sort_by_counting(const SortShape& s, const T* in, const Given* given, T* ou
   const Bits* row = reinterpret_cast<const Bits*>(in) + start;
   const Bits key = s.order.key(row[place]);
   int rank = 0;
-  for (int other = 0; other < length; ++other) rank += other < place ? s.order.key(row[other]) <= key : s.order.key(row[other]) < key;
+  for (int other = 0; other < length; ++other)
+    rank += other < place ? s.order.key(row[other]) <= key : s.order.key(row[other]) < key;
   out[start + rank] = in[start + place];
   positions[start + rank] = position_at(given, start, place);
 }
@@ -146,12 +148,14 @@ void count_digits(const SortShape& s, const T* in, int* counts) {
 }
 
 template <class Bits, class Position, class T, class Given, class Stored>
-void distribute_by_digit(const SortShape& s, const T* in, const Given* given, const int64* running_counts, T* out, Stored* positions) {
+void distribute_by_digit(const SortShape& s, const T* in, const Given* given, const int64* running_counts, T* out,
+                         Stored* positions) {
   __shared__ int64 targets[kDigits];
   const int64 row = blockIdx.x / s.tiles, number = blockIdx.x % s.tiles, first = number * kSortThreads * kTileItems;
   const int64 entry = threadIdx.x * s.tiles + number;
   const int64 earlier = entry == 0 ? 0 : running_counts[row * kDigits * s.tiles + entry - 1];
-  SortTile<kTileItems, Bits, Position> tile(in, given, row * s.length, first, min(s.length - first, int64{kSortThreads * kTileItems}));
+  SortTile<kTileItems, Bits, Position> tile(in, given, row * s.length, first,
+                                            min(s.length - first, int64{kSortThreads * kTileItems}));
   targets[threadIdx.x] = row * s.length + earlier - tile.sort_by_digit(s.order, s.shift);
   __syncthreads();
 #pragma unroll
@@ -167,7 +171,8 @@ void distribute_by_digit(const SortShape& s, const T* in, const Given* given, co
 template <class Bits, class T, class Given>
 void select_first(const SortShape& s, const T* in, const Given* given, T* out, int64* positions) {
   __shared__ int histogram[kDigits], found_digit, found_wanted, warp_less[kSortWarps], warp_equal[kSortWarps];
-  const int64 start = blockIdx.x / s.tiles * s.length, number = blockIdx.x % s.tiles, first = number * (s.length / s.tiles);
+  const int64 start = blockIdx.x / s.tiles * s.length, number = blockIdx.x % s.tiles,
+              first = number * (s.length / s.tiles);
   const int count = number + 1 == s.tiles ? s.length - first : s.length / s.tiles;
   const Bits* tile = reinterpret_cast<const Bits*>(in) + start + first;
 

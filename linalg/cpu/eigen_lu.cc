@@ -25,7 +25,8 @@ void write_swaps(const Eigen::VectorXi& destinations, int32_t* pivots) {
 template <class T>
 class EigenLu final : public Executable {
  public:
-  explicit EigenLu(const Signature& signature) : n_(signature.inputs[0].sizes().back()), count_(signature.outputs[2].sizes().product()) {}
+  explicit EigenLu(const Signature& signature)
+      : n_(signature.inputs[0].sizes().back()), count_(signature.outputs[2].sizes().product()) {}
 
   std::string_view backend() const override { return "eigen"; }
 

@@ -52,9 +52,12 @@ class CusolverLu final : public Executable {
 std::unique_ptr<Executable> prepare_cusolver_lu(const Signature& signature) {
   switch (signature.inputs[0].dtype) {
     case kFloat32: return std::make_unique<CusolverLu<float, cusolverDnSgetrf_bufferSize, cusolverDnSgetrf>>(signature);
-    case kFloat64: return std::make_unique<CusolverLu<double, cusolverDnDgetrf_bufferSize, cusolverDnDgetrf>>(signature);
-    case kComplex64: return std::make_unique<CusolverLu<cuComplex, cusolverDnCgetrf_bufferSize, cusolverDnCgetrf>>(signature);
-    default: return std::make_unique<CusolverLu<cuDoubleComplex, cusolverDnZgetrf_bufferSize, cusolverDnZgetrf>>(signature);
+    case kFloat64:
+      return std::make_unique<CusolverLu<double, cusolverDnDgetrf_bufferSize, cusolverDnDgetrf>>(signature);
+    case kComplex64:
+      return std::make_unique<CusolverLu<cuComplex, cusolverDnCgetrf_bufferSize, cusolverDnCgetrf>>(signature);
+    default:
+      return std::make_unique<CusolverLu<cuDoubleComplex, cusolverDnZgetrf_bufferSize, cusolverDnZgetrf>>(signature);
   }
 }
 

@@ -23,28 +23,38 @@ ByRole<dnnl::memory::desc> given_layouts(const ConvProblem& problem) {
 std::unique_ptr<Executable> prepare(const ConvProblem& problem) {
   const ByRole<dnnl::memory::desc> given = given_layouts(problem);
   const dnnl::memory::desc &image = given[kImage], &response = given[kResponse];
-  const dnnl::memory::desc filter(given[kFilter].get_dims(), given[kFilter].get_data_type(), dnnl::memory::format_tag::any);
+  const dnnl::memory::desc filter(given[kFilter].get_dims(), given[kFilter].get_data_type(),
+                                  dnnl::memory::format_tag::any);
   const ConvOptions& o = problem.options;
-  const dnnl::memory::dims stride{o.stride.h, o.stride.w}, gaps{o.dilation.h - 1, o.dilation.w - 1}, padding{o.padding.h, o.padding.w};
+  const dnnl::memory::dims stride{o.stride.h, o.stride.w}, gaps{o.dilation.h - 1, o.dilation.w - 1},
+      padding{o.padding.h, o.padding.w};
   const dnnl::engine& engine = kernels::cpu::onednn_engine();
   const dnnl::primitive_attr attributes = kernels::cpu::shared_attributes();
   constexpr auto kDirect = dnnl::algorithm::convolution_direct;
 
-  const auto argument = [&](int name, ConvRole role) { return OnednnExecutable::Argument{name, problem.positions[role], given[role]}; };
-  const auto executable = [](const dnnl::primitive_desc& description, const std::vector<OnednnExecutable::Argument>& arguments) {
+  const auto argument = [&](int name, ConvRole role) {
+    return OnednnExecutable::Argument{name, problem.positions[role], given[role]};
+  };
+  const auto executable = [](const dnnl::primitive_desc& description,
+                             const std::vector<OnednnExecutable::Argument>& arguments) {
     return std::make_unique<OnednnExecutable>(description, arguments);
   };
-  const dnnl::convolution_forward::primitive_desc forward(engine, dnnl::prop_kind::forward_training, kDirect, image, filter, response,
-                                                          stride, gaps, padding, padding, attributes);
+  const dnnl::convolution_forward::primitive_desc forward(engine, dnnl::prop_kind::forward_training, kDirect, image,
+                                                          filter, response, stride, gaps, padding, padding, attributes);
   if (problem.unknown == kResponse) {
-    return executable(forward, {argument(DNNL_ARG_SRC, kImage), argument(DNNL_ARG_WEIGHTS, kFilter), argument(DNNL_ARG_DST, kResponse)});
+    return executable(forward, {argument(DNNL_ARG_SRC, kImage), argument(DNNL_ARG_WEIGHTS, kFilter),
+                                argument(DNNL_ARG_DST, kResponse)});
   }
   if (problem.unknown == kImage) {
-    return executable(dnnl::convolution_backward_data::primitive_desc(engine, kDirect, image, filter, response, stride, gaps, padding, padding, forward, attributes),
-                      {argument(DNNL_ARG_WEIGHTS, kFilter), argument(DNNL_ARG_DIFF_DST, kResponse), argument(DNNL_ARG_DIFF_SRC, kImage)});
+    return executable(dnnl::convolution_backward_data::primitive_desc(engine, kDirect, image, filter, response, stride,
+                                                                      gaps, padding, padding, forward, attributes),
+                      {argument(DNNL_ARG_WEIGHTS, kFilter), argument(DNNL_ARG_DIFF_DST, kResponse),
+                       argument(DNNL_ARG_DIFF_SRC, kImage)});
   }
-  return executable(dnnl::convolution_backward_weights::primitive_desc(engine, kDirect, image, filter, response, stride, gaps, padding, padding, forward, attributes),
-                    {argument(DNNL_ARG_SRC, kImage), argument(DNNL_ARG_DIFF_DST, kResponse), argument(DNNL_ARG_DIFF_WEIGHTS, kFilter)});
+  return executable(dnnl::convolution_backward_weights::primitive_desc(engine, kDirect, image, filter, response, stride,
+                                                                       gaps, padding, padding, forward, attributes),
+                    {argument(DNNL_ARG_SRC, kImage), argument(DNNL_ARG_DIFF_DST, kResponse),
+                     argument(DNNL_ARG_DIFF_WEIGHTS, kFilter)});
 }
 
 }  // namespace

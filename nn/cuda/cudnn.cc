@@ -25,7 +25,8 @@ Descriptor::Descriptor(cudnnBackendDescriptorType_t type) : state_(std::make_sha
   check(cudnnBackendCreateDescriptor(type, &state_->descriptor));
 }
 
-Descriptor& Descriptor::set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const void* values, size_t count) {
+Descriptor& Descriptor::set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const void* values,
+                            size_t count) {
   check(cudnnBackendSetAttribute(get(), name, type, static_cast<int64_t>(count), values));
   return *this;
 }
@@ -44,7 +45,8 @@ Descriptor& Descriptor::finalize() {
   return *this;
 }
 
-std::vector<Descriptor> Descriptor::children(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t type, int64_t most) const {
+std::vector<Descriptor> Descriptor::children(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t type,
+                                             int64_t most) const {
   std::vector<Descriptor> children;
   std::vector<cudnnBackendDescriptor_t> raw;
   for (int64_t i = 0; i < most; ++i) {
@@ -52,7 +54,8 @@ std::vector<Descriptor> Descriptor::children(cudnnBackendAttributeName_t name, c
     children.back().state_->referred.push_back(*this);
   }
   int64_t count = 0;
-  check(cudnnBackendGetAttribute(get(), name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, &count, static_cast<void*>(raw.data())));
+  check(cudnnBackendGetAttribute(get(), name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, &count,
+                                 static_cast<void*>(raw.data())));
   children.erase(children.begin() + std::min(count, most), children.end());
   return children;
 }

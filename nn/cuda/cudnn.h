@@ -33,7 +33,8 @@ class Descriptor {
 
   cudnnBackendDescriptor_t get() const { return state_->descriptor; }
 
-  Descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const void* values, size_t count = 1);
+  Descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const void* values,
+                  size_t count = 1);
   Descriptor& set(cudnnBackendAttributeName_t name, const Shape& integers);
   Descriptor& refer(cudnnBackendAttributeName_t name, const Descriptor& other);
   Descriptor& finalize();
@@ -48,7 +49,8 @@ class Descriptor {
     values.resize(std::min(count, most));
     return values;
   }
-  std::vector<Descriptor> children(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t type, int64_t most) const;
+  std::vector<Descriptor> children(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t type,
+                                   int64_t most) const;
 
  private:
   struct State {
@@ -66,6 +68,7 @@ Descriptor describe_tensor(const OperandSpec& operand, const Shape& strides, siz
 
 // The fastest engine for a graph of one operation, among those that keep the precision of the operands' dtype.
 // Engines are timed on scratch memory if the work is worth it and the settings allow.
-std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature, bool is_worth_timing);
+std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature,
+                                              bool is_worth_timing);
 
 }  // namespace weft::nn::cuda

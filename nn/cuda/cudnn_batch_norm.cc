@@ -46,13 +46,15 @@ class BatchNorm final : public Executable {
     cudnnTensorDescriptor_t image = image_.get(), channels = channels_.get();
     const auto eps = launch.scalars[0].to<double>();
     if (pass_ == kInference) {
-      check(cudnnBatchNormalizationForwardInference(cudnn, kMode, one, zero, image, in[0], image, out[0], channels, in[1], in[2], in[3], in[4], eps));
+      check(cudnnBatchNormalizationForwardInference(cudnn, kMode, one, zero, image, in[0], image, out[0], channels,
+                                                    in[1], in[2], in[3], in[4], eps));
     } else if (pass_ == kTraining) {
-      check(cudnnBatchNormalizationForwardTraining(cudnn, kMode, one, zero, image, in[0], image, out[0], channels, in[1], in[2],
-                                                   launch.scalars[1].to<double>(), out[3], out[4], eps, out[1], out[2]));
+      check(cudnnBatchNormalizationForwardTraining(cudnn, kMode, one, zero, image, in[0], image, out[0], channels,
+                                                   in[1], in[2], launch.scalars[1].to<double>(), out[3], out[4], eps,
+                                                   out[1], out[2]));
     } else {
-      check(cudnnBatchNormalizationBackward(cudnn, kMode, one, zero, one, zero, image, in[0], image, in[2], image, out[0], channels,
-                                            in[1], out[1], out[2], eps, in[3], in[4]));
+      check(cudnnBatchNormalizationBackward(cudnn, kMode, one, zero, one, zero, image, in[0], image, in[2], image,
+                                            out[0], channels, in[1], out[1], out[2], eps, in[3], in[4]));
     }
   }
 
@@ -65,7 +67,8 @@ class BatchNorm final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> prepare_cudnn_batch_norm(const Signature& signature) {
-  return std::make_unique<BatchNorm>(signature.inputs[0], signature.attributes[0] != 0 ? BatchNorm::kTraining : BatchNorm::kInference);
+  return std::make_unique<BatchNorm>(signature.inputs[0],
+                                     signature.attributes[0] != 0 ? BatchNorm::kTraining : BatchNorm::kInference);
 }
 
 std::unique_ptr<Executable> prepare_cudnn_batch_norm_backward(const Signature& signature) {

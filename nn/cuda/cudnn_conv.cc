@@ -13,15 +13,16 @@ struct Names {
   cudnnBackendAttributeName_t convolution, alpha, beta;
 };
 
-#define WEFT_NAMES(operation, pass, image, filter, response)                                                  \
-  Names {                                                                                                     \
-    CUDNN_BACKEND_OPERATION_CONVOLUTION_##operation##_DESCRIPTOR,                                             \
+#define WEFT_NAMES(operation, pass, image, filter, response)                                                      \
+  Names {                                                                                                         \
+    CUDNN_BACKEND_OPERATION_CONVOLUTION_##operation##_DESCRIPTOR,                                                 \
         {WEFT_NAME(pass, image), WEFT_NAME(pass, filter), WEFT_NAME(pass, response)}, WEFT_NAME(pass, CONV_DESC), \
-        WEFT_NAME(pass, ALPHA), WEFT_NAME(pass, BETA)                                                         \
+        WEFT_NAME(pass, ALPHA), WEFT_NAME(pass, BETA)                                                             \
   }
 #define WEFT_NAME(pass, part) CUDNN_ATTR_OPERATION_CONVOLUTION_##pass##_##part
 // By the role of the unknown tensor.
-constexpr ByRole<Names> kNames = {WEFT_NAMES(BACKWARD_DATA, BWD_DATA, DX, W, DY), WEFT_NAMES(BACKWARD_FILTER, BWD_FILTER, X, DW, DY),
+constexpr ByRole<Names> kNames = {WEFT_NAMES(BACKWARD_DATA, BWD_DATA, DX, W, DY),
+                                  WEFT_NAMES(BACKWARD_FILTER, BWD_FILTER, X, DW, DY),
                                   WEFT_NAMES(FORWARD, FORWARD, X, W, Y)};
 
 Descriptor describe_convolution(const ConvProblem& problem) {
@@ -47,12 +48,14 @@ std::unique_ptr<Executable> prepare_cudnn_conv(const Signature& signature) {
   Descriptor operation(names.operation);
   for (size_t role = 0; role < problem.operands.size(); ++role) {
     const OperandSpec& operand = problem.operands[role];
-    operation.refer(names.operands[role], describe_tensor(operand, library_strides(operand.sizes(), operand.dtype), problem.positions[role]));
+    operation.refer(names.operands[role],
+                    describe_tensor(operand, library_strides(operand.sizes(), operand.dtype), problem.positions[role]));
   }
   operation.refer(names.convolution, describe_convolution(problem));
   for (const auto& [name, value] : {std::pair{names.alpha, 1.0}, {names.beta, 0.0}}) {
     const auto single = static_cast<float>(value);
-    problem.dtype == kFloat64 ? operation.set(name, CUDNN_TYPE_DOUBLE, &value) : operation.set(name, CUDNN_TYPE_FLOAT, &single);
+    problem.dtype == kFloat64 ? operation.set(name, CUDNN_TYPE_DOUBLE, &value)
+                              : operation.set(name, CUDNN_TYPE_FLOAT, &single);
   }
   const double multiplications = static_cast<double>(problem.operands[kResponse].sizes().product()) *
                                  static_cast<double>(problem.operands[kFilter].sizes().slice(1, 4).product());

@@ -18,7 +18,8 @@ constexpr size_t kLeastWorkspaceLimit = 64 << 20;
 class Plan final : public Executable {
  public:
   explicit Plan(Descriptor plan)
-      : plan_(std::move(plan)), workspace_bytes_(plan_.values<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1)[0]) {}
+      : plan_(std::move(plan)),
+        workspace_bytes_(plan_.values<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1)[0]) {}
 
   std::string_view backend() const override { return "cudnn"; }
   size_t workspace_bytes() const override { return workspace_bytes_; }
@@ -28,7 +29,8 @@ class Plan final : public Executable {
     std::iota(identifiers.begin(), identifiers.end(), 0);
     Descriptor operands(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
     operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, identifiers)
-        .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, static_cast<const void*>(launch.data.data()), launch.data.size())
+        .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, static_cast<const void*>(launch.data.data()),
+             launch.data.size())
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, static_cast<const void*>(&launch.workspace))
         .finalize();
     const std::scoped_lock lock(mutex_);
@@ -56,33 +58,44 @@ bool is_acceptable(const Descriptor& config, DType dtype, const Settings& settin
       default: return false;
     }
   };
-  const auto notes = engine.values<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
-  const auto habits = engine.values<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
-  return std::ranges::none_of(notes, is_unwanted) && (may_compile || std::ranges::count(habits, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0);
+  const auto notes = engine.values<cudnnBackendNumericalNote_t>(
+      CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  const auto habits = engine.values<cudnnBackendBehaviorNote_t>(
+      CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
+  return std::ranges::none_of(notes, is_unwanted) &&
+         (may_compile || std::ranges::count(habits, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0);
 }
 
 size_t bytes_of(const OperandSpec& operand) { return operand.sizes().product() * itemsize(operand.dtype); }
 
-std::vector<std::unique_ptr<Plan>> suggested_plans(const Descriptor& operation, const Signature& signature, size_t wanted) {
+std::vector<std::unique_ptr<Plan>> suggested_plans(const Descriptor& operation, const Signature& signature,
+                                                   size_t wanted) {
   const Cudnn cudnn(Stream::current(signature.device));
   cudnnHandle_t handle = cudnn;
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-  graph.refer(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation).set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle)).finalize();
+  graph.refer(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
+      .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle))
+      .finalize();
   size_t workspace_limit = kLeastWorkspaceLimit + 2 * bytes_of(signature.outputs[0]);
   for (const OperandSpec& input : signature.inputs) workspace_limit += 2 * bytes_of(input);
 
   std::vector<std::unique_ptr<Plan>> plans;
   // Engines that compile at run time take seconds each, so they are the last resort.
-  for (const auto& [mode, may_compile] : {std::pair{CUDNN_HEUR_MODE_A, false}, {CUDNN_HEUR_MODE_FALLBACK, false}, {CUDNN_HEUR_MODE_A, true}}) {
+  for (const auto& [mode, may_compile] :
+       {std::pair{CUDNN_HEUR_MODE_A, false}, {CUDNN_HEUR_MODE_FALLBACK, false}, {CUDNN_HEUR_MODE_A, true}}) {
     Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-    heuristic.refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph).set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, &mode);
+    heuristic.refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
+        .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, &mode);
     if (!heuristic.try_finalize()) continue;
-    for (const Descriptor& config : heuristic.children(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostSuggestions)) {
+    for (const Descriptor& config :
+         heuristic.children(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostSuggestions)) {
       if (!is_acceptable(config, signature.outputs[0].dtype, signature.settings, may_compile)) continue;
       Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle)).refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
+      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle))
+          .refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
       if (!plan.try_finalize()) continue;
-      if (auto candidate = std::make_unique<Plan>(plan); candidate->workspace_bytes() <= workspace_limit) plans.push_back(std::move(candidate));
+      if (auto candidate = std::make_unique<Plan>(plan); candidate->workspace_bytes() <= workspace_limit)
+        plans.push_back(std::move(candidate));
       if (plans.size() == (may_compile ? 1 : wanted)) return plans;
     }
     if (!plans.empty()) break;
@@ -121,10 +134,13 @@ size_t fastest(const std::vector<std::unique_ptr<Plan>>& plans, const Signature&
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature, bool is_worth_timing) {
-  auto plans = suggested_plans(operation, signature, is_worth_timing && !signature.settings.deterministic ? kMostTimed : 1);
+std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature,
+                                              bool is_worth_timing) {
+  auto plans =
+      suggested_plans(operation, signature, is_worth_timing && !signature.settings.deterministic ? kMostTimed : 1);
   if (plans.empty()) {
-    fail(op, "cuDNN has no engine for ", signature.outputs[0].dtype, " shapes ", signature.inputs[0].sizes(), " and ", signature.inputs[1].sizes());
+    fail(op, "cuDNN has no engine for ", signature.outputs[0].dtype, " shapes ", signature.inputs[0].sizes(), " and ",
+         signature.inputs[1].sizes());
   }
   try {
     return std::move(plans[plans.size() == 1 ? 0 : fastest(plans, signature)]);

@@ -12,16 +12,20 @@ struct Window {
   Pair size, stride, padding, dilation;
 
   // Calls visit(y, x, i, j) for each tap (i, j) of output pixel `out` that lands within `image`.
-  void for_each_tap(const Shape& image, const Shape& out, const std::function<void(int64_t, int64_t, int64_t, int64_t)>& visit) const {
+  void for_each_tap(const Shape& image, const Shape& out,
+                    const std::function<void(int64_t, int64_t, int64_t, int64_t)>& visit) const {
     for_each_index({size.h, size.w}, [&](const Shape& tap) {
-      const int64_t y = out[2] * stride.h - padding.h + tap[0] * dilation.h, x = out[3] * stride.w - padding.w + tap[1] * dilation.w;
+      const int64_t y = out[2] * stride.h - padding.h + tap[0] * dilation.h,
+                    x = out[3] * stride.w - padding.w + tap[1] * dilation.w;
       if (y >= 0 && y < image[2] && x >= 0 && x < image[3]) visit(y, x, tap[0], tap[1]);
     });
   }
 };
 
 OpRecord convolution(const char* name, nn::ConvOptions o, const std::vector<Input>& sample, Pair out) {
-  return {name, kFloats, [=](const Tensors& x) { return nn::conv2d(x[0], x[1], x.size() > 2 ? x[2] : Tensor(), o); },
+  return {name,
+          kFloats,
+          [=](const Tensors& x) { return nn::conv2d(x[0], x[1], x.size() > 2 ? x[2] : Tensor(), o); },
           [=](const Arrays& x) {
             const Shape &image = x[0].sizes(), &filter = x[1].sizes();
             const Window window{{filter[2], filter[3]}, o.stride, o.padding, o.dilation};
@@ -29,18 +33,23 @@ OpRecord convolution(const char* name, nn::ConvOptions o, const std::vector<Inpu
               Complex sum = x.size() > 2 ? x[2][{p[1]}] : 0;
               const int64_t first_channel = p[1] / (filter[0] / o.groups) * filter[1];
               window.for_each_tap(image, p, [&](int64_t y, int64_t z, int64_t i, int64_t j) {
-                for (int64_t c = 0; c < filter[1]; ++c) sum += x[0][{p[0], first_channel + c, y, z}] * x[1][{p[1], c, i, j}];
+                for (int64_t c = 0; c < filter[1]; ++c)
+                  sum += x[0][{p[0], first_channel + c, y, z}] * x[1][{p[1], c, i, j}];
               });
               return sum;
             });
           },
-          {sample}, true, {"conv2d", "onednn", "cudnn"}};
+          {sample},
+          true,
+          {"conv2d", "onednn", "cudnn"}};
 }
 
 OpRecord max_pooling(const char* name, Window w, bool ceil_mode, const Shape& image, Pair out) {
-  return {name, kFloats,
+  return {name,
+          kFloats,
           [=](const Tensors& x) {
-            const auto [values, indices] = nn::max_pool2d_with_indices(x[0], w.size, {w.stride, w.padding, w.dilation, ceil_mode});
+            const auto [values, indices] =
+                nn::max_pool2d_with_indices(x[0], w.size, {w.stride, w.padding, w.dilation, ceil_mode});
             return Tensors{values, indices};
           },
           [=](const Arrays& x) {
@@ -56,11 +65,17 @@ OpRecord max_pooling(const char* name, Window w, bool ceil_mode, const Shape& im
             });
             return Arrays{values, places};
           },
-          {{{image}}}, true, {"pool2d"}};
+          {{{image}}},
+          true,
+          {"pool2d"}};
 }
 
 OpRecord average_pooling(const char* name, Window w, bool counts_padding, const Shape& image, Pair out) {
-  return {name, kFloats, [=](const Tensors& x) { return nn::avg_pool2d(x[0], w.size, {w.stride, w.padding, !counts_padding, counts_padding}); },
+  return {name,
+          kFloats,
+          [=](const Tensors& x) {
+            return nn::avg_pool2d(x[0], w.size, {w.stride, w.padding, !counts_padding, counts_padding});
+          },
           [=](const Arrays& x) {
             return Array({image[0], image[1], out.h, out.w}, [&](const Shape& p) {
               double sum = 0, count = 0;
@@ -71,7 +86,9 @@ OpRecord average_pooling(const char* name, Window w, bool counts_padding, const 
               return sum / (counts_padding ? static_cast<double>(w.size.h * w.size.w) : count);
             });
           },
-          {{{image}}}, true, {"pool2d"}};
+          {{{image}}},
+          true,
+          {"pool2d"}};
 }
 
 }  // namespace
@@ -79,7 +96,8 @@ OpRecord average_pooling(const char* name, Window w, bool counts_padding, const 
 std::vector<OpRecord> window_records() {
   return {
       convolution("conv2d", {}, {{{2, 2, 4, 4}}, {{3, 2, 3, 2}}, {{3}}}, {2, 3}),
-      convolution("conv2d/stride_and_padding", {.stride = {2, 3}, .padding = {1, 2}}, {{{1, 1, 6, 5}}, {{2, 1, 3, 3}}}, {3, 3}),
+      convolution("conv2d/stride_and_padding", {.stride = {2, 3}, .padding = {1, 2}}, {{{1, 1, 6, 5}}, {{2, 1, 3, 3}}},
+                  {3, 3}),
       convolution("conv2d/dilation", {.padding = 1, .dilation = {2, 1}}, {{{1, 2, 5, 3}}, {{2, 2, 2, 2}}}, {5, 4}),
       convolution("conv2d/groups", {.groups = 2}, {{{1, 4, 3, 3}}, {{6, 2, 2, 2}}, {{6}}}, {2, 2}),
       convolution("conv2d/depthwise", {.padding = 1, .groups = 3}, {{{1, 3, 3, 3}}, {{3, 1, 3, 3}}}, {3, 3}),

@@ -3,7 +3,9 @@
 namespace weft::testing {
 namespace {
 
-double real_of(const Json& value) { return value.is_object() ? std::stod(value.at("float").get<std::string>()) : value.get<double>(); }
+double real_of(const Json& value) {
+  return value.is_object() ? std::stod(value.at("float").get<std::string>()) : value.get<double>();
+}
 
 }  // namespace
 
@@ -11,12 +13,16 @@ Tensor stored_tensor(const io::Safetensors& file, const Json& value) {
   const Tensor& stored = file.tensors.at(value.at("tensor"));
   if (!value.value("complex", false)) return stored;
   const Array parts(stored);
-  const Array joined(stored.sizes().slice(0, stored.dim() - 1), [&](const Shape& i) { return Complex(parts.real(i + Shape{0}), parts.real(i + Shape{1})); });
+  const Array joined(stored.sizes().slice(0, stored.dim() - 1),
+                     [&](const Shape& i) { return Complex(parts.real(i + Shape{0}), parts.real(i + Shape{1})); });
   return joined.to_tensor(promote_types(stored.dtype(), kComplex64), kCpu);
 }
 
-Arguments::Arguments(const io::Safetensors& file, const Json& one_case, Device device, std::optional<int> first_arrangement) : values_(one_case.at("args")) {
-  constexpr std::array kStrided = {Arrangement::kTransposed, Arrangement::kGapped, Arrangement::kChannelsLast, Arrangement::kOffset};
+Arguments::Arguments(const io::Safetensors& file, const Json& one_case, Device device,
+                     std::optional<int> first_arrangement)
+    : values_(one_case.at("args")) {
+  constexpr std::array kStrided = {Arrangement::kTransposed, Arrangement::kGapped, Arrangement::kChannelsLast,
+                                   Arrangement::kOffset};
   size_t next = first_arrangement.value_or(0);
   for (const auto& [name, value] : values_.items()) {
     for (const Json& item : value.is_array() ? value : Json::array({value})) {
@@ -30,11 +36,17 @@ Arguments::Arguments(const io::Safetensors& file, const Json& one_case, Device d
   }
 }
 
-Operand Arguments::operand(const std::string& name) const { return tensors_.contains(name) ? Operand(tensors_.at(name).at(0)) : Operand(scalar(name)); }
+Operand Arguments::operand(const std::string& name) const {
+  return tensors_.contains(name) ? Operand(tensors_.at(name).at(0)) : Operand(scalar(name));
+}
 
-std::optional<Operand> Arguments::optional_operand(const std::string& name) const { return has(name) ? std::optional(operand(name)) : std::nullopt; }
+std::optional<Operand> Arguments::optional_operand(const std::string& name) const {
+  return has(name) ? std::optional(operand(name)) : std::nullopt;
+}
 
-std::optional<int64_t> Arguments::optional_integer(const std::string& name) const { return has(name) ? std::optional(integer(name)) : std::nullopt; }
+std::optional<int64_t> Arguments::optional_integer(const std::string& name) const {
+  return has(name) ? std::optional(integer(name)) : std::nullopt;
+}
 
 Scalar Arguments::scalar(const std::string& name) const {
   const Json& value = values_.at(name);

@@ -9,7 +9,9 @@ Tensors listed(const Tensor& tensor) { return {tensor}; }
 Tensors listed(const Tensors& tensors) { return tensors; }
 Tensors listed(const ValuesAndIndices& pair) { return {pair.values, pair.indices}; }
 
-VarianceOptions variance_options(const Arguments& a) { return {a.has("correction") ? a.real("correction") : 1, a.flag("keepdim")}; }
+VarianceOptions variance_options(const Arguments& a) {
+  return {a.has("correction") ? a.real("correction") : 1, a.flag("keepdim")};
+}
 
 // PyTorch also takes a list of shifts, with a list of dimensions or with none.
 Tensor roll_each(Tensor x, const Shape& shifts, const Shape& dims) {

@@ -11,7 +11,8 @@ namespace {
 
 class CaseRunner {
  public:
-  CaseRunner(const io::Safetensors& file, const Json& one_case, Device device) : file_(file), case_(one_case), device_(device) {}
+  CaseRunner(const io::Safetensors& file, const Json& one_case, Device device)
+      : file_(file), case_(one_case), device_(device) {}
 
   // Throws at the first difference.
   void run(std::optional<int> first_arrangement) const {
@@ -38,12 +39,15 @@ class CaseRunner {
     for (size_t i = 0; i < actual.size(); ++i) {
       const Tensor expected = stored_tensor(file_, stored[i]);
       if (actual[i].dtype() != expected.dtype() || actual[i].device() != device_) {
-        fail(what, "it is ", actual[i].dtype(), " on ", actual[i].device(), ", not ", expected.dtype(), " on ", device_);
+        fail(what, "it is ", actual[i].dtype(), " on ", actual[i].device(), ", not ", expected.dtype(), " on ",
+             device_);
       }
       const bool is_exact = !is_inexact(expected.dtype());
-      const std::string problem = difference(Array(actual[i]), Array(expected), is_exact ? 0 : case_.at("tolerance").get<double>());
+      const std::string problem =
+          difference(Array(actual[i]), Array(expected), is_exact ? 0 : case_.at("tolerance").get<double>());
       if (!problem.empty()) fail(what, problem);
-      if (is_exact && actual[i].to_vector<int64_t>() != expected.to_vector<int64_t>()) fail(what, "an integer differs in its low bits");
+      if (is_exact && actual[i].to_vector<int64_t>() != expected.to_vector<int64_t>())
+        fail(what, "an integer differs in its low bits");
     }
   }
 
@@ -66,7 +70,8 @@ void run_file(const std::string& path, Device device, Tally& tally) {
       for (const std::optional<int> next : {std::optional<int>(), {0}, {1}}) runner.run(arrangement = next);
       ++tally.passed;
     } catch (const std::exception& error) {
-      std::cout << "FAILED " << one_case.value("name", "?") << (arrangement ? " (strided): " : ": ") << error.what() << '\n';
+      std::cout << "FAILED " << one_case.value("name", "?") << (arrangement ? " (strided): " : ": ") << error.what()
+                << '\n';
       ++tally.failed;
     }
   }

@@ -1,0 +1,40 @@
+// The table in docs/ops.md comes from the op records, whose own tests check it against the code.
+
+#include <fstream>
+#include <map>
+#include <set>
+
+#include "weft/nn/records/records.h"
+#include "weft/ops/records/records.h"
+#include "weft/tests/testing.h"
+
+namespace weft::testing {
+namespace {
+
+std::string table_of_records() {
+  // By the dtypes taken, widest first, and by whether there is a gradient.
+  std::map<std::pair<DTypes, bool>, std::set<std::string>, std::greater<>> rows;
+  for (const auto records : {pointwise_records, reduce_records, shape_records, indexing_records, matmul_records,
+                             window_records, norm_records, loss_records}) {
+    for (const OpRecord& record : records()) {
+      if (record.name.find('/') == std::string::npos) rows[{record.dtypes, record.has_gradient}].insert(record.name);
+    }
+  }
+  std::string table = "| Bool | Integer | Float | Complex | Gradient | Ops |\n|---|---|---|---|---|---|\n";
+  for (const auto& [key, names] : rows) {
+    for (const DTypes kind : {kBools, kIntegers, kFloats, kComplexes})
+      table += (key.first & kind) == kind ? "| yes " : "| ";
+    table += key.second ? "| yes |" : "| |";
+    for (const std::string& name : names) table += concat(" `", name, '`');
+    table += " |\n";
+  }
+  return table;
+}
+
+TEST(Docs, ListEveryRecordedOpWithItsDTypes) {
+  const std::string page = concat(std::ifstream("docs/ops.md").rdbuf()), table = table_of_records();
+  EXPECT_TRUE(page.find(table + '\n') != std::string::npos) << "docs/ops.md must hold this table:\n" << table;
+}
+
+}  // namespace
+}  // namespace weft::testing
