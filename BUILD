@@ -6,6 +6,7 @@ LAYERS = [
     "kernels",
     "autograd",
     "ops",
+    "compile",
     "gradcheck",
     "linalg",
     "nn",

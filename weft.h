@@ -5,6 +5,7 @@
 // IWYU pragma: begin_exports
 #include "weft/autograd/grad.h"
 #include "weft/autograd/modes.h"
+#include "weft/compile/compile.h"
 #include "weft/core/device.h"
 #include "weft/core/error.h"
 #include "weft/core/generator.h"

@@ -123,7 +123,8 @@ class Engine {
     Tensor& total = slot(edge);
     if (!total.defined()) {
       total = std::move(grad);
-    } else if (!is_grad_enabled() && is_sole_owner(total)) {
+    } else if (!is_grad_enabled() && is_sole_owner(total) && total.impl().storage->pending() == nullptr) {
+      // Not while recording, where a new tensor costs nothing and leaves more freedom to fuse.
       kernels::add(total, total, grad);
     } else {
       total = add(total, grad);

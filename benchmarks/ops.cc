@@ -28,7 +28,7 @@ void check(const char* name, const Op& op, const Tensors& inputs) {
 void report(const char* name, const Op& op, const Tensors& inputs) {
   check(name, op, inputs);
   const double ms = median_ms(kCuda, [&] { op(inputs); });
-  std::cout << std::format(R"({{"case": "{}", "peer": "weft_eager", "ms": {:.4f}}})", name, ms) << '\n' << std::flush;
+  std::cout << std::format(R"({{"case": "{}", "peer": "weft", "ms": {:.4f}}})", name, ms) << '\n' << std::flush;
 }
 
 void report(const char* name, const std::function<Tensor(const Tensor&)>& op, const Tensor& input) {
@@ -60,6 +60,13 @@ void run() {
   report("sum dim0 f32 8192x8192", [](const Tensor& x) { return x.sum(0); }, a);
   report("softmax bf16 8192x8192", [](const Tensor& x) { return softmax(x, -1); }, h);
   report("matmul bf16 8192^3", [](const Tensor& x) { return matmul(x, x.size(0) == x.size(1) ? x : x.t()); }, h);
+
+  report("compiled chain of 10 ops f32 8192x8192", compile([](const Tensor& x) { return tanh(sqrt(abs(x * 2 - 1) + 0.5) * x) / 3 + nn::relu(x); }), a);
+  const auto softmax_of_primitives = compile([](const Tensor& x) {
+    const Tensor weights = exp(x - x.amax(-1, true));
+    return weights / weights.sum(-1, true);
+  });
+  report("compiled softmax of primitives f32 8192x8192", softmax_of_primitives, a);
 
   const Tensor width = noise({768}, kBFloat16);
   report_with_backward("layer_norm fwd+bwd bf16 65536x768",

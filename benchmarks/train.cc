@@ -27,15 +27,27 @@ std::unique_ptr<optim::Optimizer> sgd(List<Tensor> parameters) {
   return std::make_unique<optim::SGD>(parameters, optim::SGDOptions{.lr = 1e-2, .momentum = 0.9, .weight_decay = 5e-4});
 }
 
+// Nothing was tuned on these two: they have odd sizes, other activations, layer norm, dropout and average pooling.
+nn::Sequential other_mlp() {
+  return nn::Sequential(nn::Linear(300, 1000), nn::LayerNorm(1000), nn::GELU(), nn::Dropout(0.1), nn::Linear(1000, 200), nn::Tanh(), nn::Linear(200, 37));
+}
+
+nn::Sequential other_cnn() {
+  return nn::Sequential(nn::Conv2d(3, 24, 5, {.padding = 2}), nn::GELU(), nn::AvgPool2d(2), nn::Conv2d(24, 96, 3, {.stride = 2, .bias = false}), nn::BatchNorm2d(96),
+                        nn::Sigmoid(), nn::Dropout(0.2), nn::Flatten(), nn::Linear(7776, 20));
+}
+
 const std::map<std::string, Workload>& workloads() {
   static const std::map<std::string, Workload> all = {
       {"mlp", {examples::mlp, {256, 784}, 10, false, adamw}},
       {"cnn", {examples::cnn, {128, 1, 28, 28}, 10, true, sgd}},
+      {"other_mlp", {other_mlp, {173, 300}, 37, false, adamw}},
+      {"other_cnn", {other_cnn, {77, 3, 40, 40}, 20, true, sgd}},
   };
   return all;
 }
 
-void run(const std::string& name, Device device) {
+void run(const std::string& name, Device device, const std::string& mode, bool profiles) {
   constexpr int64_t kBatches = 4;
   const Workload& workload = workloads().at(name);
   nn::Sequential model = workload.model();
@@ -48,16 +60,22 @@ void run(const std::string& name, Device device) {
     labels.push_back(randint(0, workload.classes, {workload.input[0]}, {.device = device}));
   }
 
-  Tensor loss;
-  int64_t steps = 0;
-  const auto step = [&] {
+  const auto eager = [&](const Tensor& input, const Tensor& label) {
     const Autocast mixed(workload.is_mixed && device.is_cuda() ? std::optional(kBFloat16) : std::nullopt);
-    const int64_t batch = steps++ % kBatches;
     optimizer->zero_grad();
-    loss = nn::cross_entropy(model(inputs[batch]), labels[batch]);
+    Tensor loss = nn::cross_entropy(model(input), label);
     loss.backward();
     optimizer->step();
     schedule.step();
+    return loss;
+  };
+  auto compiled = compile(eager);
+
+  Tensor loss;
+  int64_t steps = 0;
+  const auto step = [&] {
+    const int64_t batch = steps++ % kBatches;
+    loss = mode == "eager" ? eager(inputs[batch], labels[batch]) : compiled(inputs[batch], labels[batch]);
   };
   const double first_step = seconds_per_call(device, 1, step), first_loss = loss.item<double>();
   reset_peak_memory(device);
@@ -68,9 +86,10 @@ void run(const std::string& name, Device device) {
     fail(name, "the loss went from ", first_loss, " to ", last_loss, " in ", steps, " steps");
   std::cout
       << std::format(
-             R"({{"workload": "{}", "peer": "weft_eager", "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}}})",
-             name, first_step, peak >> 20, ms)
+             R"({{"workload": "{}", "peer": "weft_{}", "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}}})",
+             name, mode, first_step, peak >> 20, ms)
       << '\n';
+  if (profiles) std::cerr << compiled.profile(inputs[0], labels[0]);
 }
 
 }  // namespace
@@ -81,10 +100,11 @@ int main(int argc, char** argv) try {
   std::string workload, device = weft::concat(weft::Device::best()), mode = "eager";
   app.add_option("workload", workload)->required()->check(CLI::IsMember(weft::benchmarks::workloads()));
   app.add_option("--device", device)->capture_default_str();
-  app.add_option("--mode", mode)->check(CLI::IsMember({"eager"}))->capture_default_str();
+  app.add_option("--mode", mode)->check(CLI::IsMember({"eager", "compiled"}))->capture_default_str();
   app.add_flag_callback("--vendor-kernels", [] { weft::set_vendor_kernels(true); }, "Use cuDNN's batch norm");
+  const CLI::Option* profile = app.add_flag("--profile", "Also list the compiled step's kernels and their times");
   weft::tools::parse_command_line(app, argc, argv);
-  weft::benchmarks::run(workload, weft::Device::parse(device));
+  weft::benchmarks::run(workload, weft::Device::parse(device), mode, profile->count() > 0);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -2,9 +2,11 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
 #include "weft/core/error.h"
 
@@ -60,18 +62,29 @@ void* Allocator::allocate(size_t bytes, Stream stream) {
     if (block == nullptr && stats().cached_bytes > 2 * peak_ + kCacheSlackBytes) empty_cache();
   }
   if (block == nullptr) block = allocate_new(bytes);
-  const int64_t live = live_ += static_cast<int64_t>(bytes);
-  for (int64_t peak = peak_; peak < live && !peak_.compare_exchange_weak(peak, live);) {
-  }
+  count_live(bytes);
   return block;
 }
 
-void* Allocator::take_cached(Bin bin) {
+bool Allocator::reclaim(void* block, size_t bytes, Stream stream) {
+  if (take_cached({stream.handle(), bin_bytes(bytes)}, block) == nullptr) return false;
+  count_live(bin_bytes(bytes));
+  return true;
+}
+
+void Allocator::count_live(size_t bytes) {
+  const int64_t live = live_ += static_cast<int64_t>(bytes);
+  for (int64_t peak = peak_; peak < live && !peak_.compare_exchange_weak(peak, live);) {
+  }
+}
+
+void* Allocator::take_cached(Bin bin, void* wanted) {
   const std::scoped_lock lock(mutex_);
   reclaim_busy_blocks();
   std::vector<void*>& blocks = free_blocks_[bin];
-  if (blocks.empty()) return nullptr;
-  void* block = blocks.back();
+  const auto found = wanted == nullptr ? blocks.rbegin() : std::find(blocks.rbegin(), blocks.rend(), wanted);
+  if (found == blocks.rend()) return nullptr;
+  void* block = std::exchange(*found, blocks.back());
   blocks.pop_back();
   cached_ -= static_cast<int64_t>(bin.bytes);
   return block;

@@ -20,6 +20,8 @@ class Allocator {
 
   // At least `bytes`, aligned to 16 on the CPU and 256 on a GPU. Throws if they cannot be had.
   void* allocate(size_t bytes, Stream stream);
+  // Allocates this very block, if it is free and of the right size.
+  bool reclaim(void* block, size_t bytes, Stream stream);
   // `other_users` are further streams that may still be using the block.
   void free(void* block, size_t bytes, Stream stream, std::span<const Stream> other_users = {}) noexcept;
 
@@ -42,7 +44,9 @@ class Allocator {
   explicit Allocator(Device device) : device_(device) {}
 
   bool is_cached(size_t bytes) const;
-  void* take_cached(Bin bin);
+  // Any block of the bin, or only `wanted`.
+  void* take_cached(Bin bin, void* wanted = nullptr);
+  void count_live(size_t bytes);
   void* allocate_new(size_t bytes);
   void reclaim_busy_blocks();
 

@@ -14,6 +14,8 @@ thread_local constinit LaunchLog* launch_log = nullptr;
 
 }  // namespace
 
+Device device_of(const Instruction& instruction) { return std::ranges::find_if(instruction.outputs, &Tensor::defined)->get().device(); }
+
 void submit(const Instruction& instruction) {
   recorder != nullptr ? recorder->record(instruction) : execute(instruction);
   for (const Tensor& output : instruction.outputs) {
@@ -22,7 +24,7 @@ void submit(const Instruction& instruction) {
 }
 
 void execute(const Instruction& instruction) {
-  const Device device = std::ranges::find_if(instruction.outputs, &Tensor::defined)->get().device();
+  const Device device = device_of(instruction);
   const Stream stream = device.is_cpu() ? Stream() : Stream::current(device);
 
   const size_t count = instruction.inputs.size() + instruction.outputs.size();
@@ -40,9 +42,7 @@ void execute(const Instruction& instruction) {
     Storage workspace(device, bytes);
     executable.launch({data, instruction.scalars, workspace.use_on(stream), stream});
   }
-  for (LaunchLog* log = launch_log; log != nullptr; log = log->outer_) {
-    log->entries_.push_back({instruction.primitive.name(), executable.backend(), device});
-  }
+  if (launch_log != nullptr) LaunchLog::add({instruction.primitive.name(), executable.backend(), device});
 }
 
 Recorder::Recorder() {
@@ -52,6 +52,10 @@ Recorder::Recorder() {
 
 Recorder::~Recorder() { recorder = outer_; }
 
+Unrecorded::Unrecorded() : paused_(std::exchange(recorder, nullptr)) {}
+
+Unrecorded::~Unrecorded() { recorder = paused_; }
+
 void flush() {
   if (recorder != nullptr) recorder->flush();
 }
@@ -59,5 +63,11 @@ void flush() {
 LaunchLog::LaunchLog() : outer_(std::exchange(launch_log, this)) {}
 
 LaunchLog::~LaunchLog() { launch_log = outer_; }
+
+bool LaunchLog::is_open() { return launch_log != nullptr; }
+
+void LaunchLog::add(const Entry& entry) {
+  for (LaunchLog* log = launch_log; log != nullptr; log = log->outer_) log->entries_.push_back(entry);
+}
 
 }  // namespace weft

@@ -27,6 +27,9 @@ struct Instruction {
   List<Scalar> scalars = {};
 };
 
+// That of its outputs.
+Device device_of(const Instruction& instruction);
+
 // Runs the instruction on its outputs' device, or hands it to this thread's recorder.
 void submit(const Instruction& instruction);
 
@@ -49,6 +52,19 @@ class Recorder {
   Recorder* outer_;
 };
 
+// Makes this thread's instructions run at once for a scope, ahead of any that are recorded. It is for new tensors
+// that must get their values even if the recorded work fails.
+class Unrecorded {
+ public:
+  Unrecorded();
+  ~Unrecorded();
+  Unrecorded(const Unrecorded&) = delete;
+  Unrecorded& operator=(const Unrecorded&) = delete;
+
+ private:
+  Recorder* paused_;
+};
+
 // Flushes this thread's recorder, if it has one.
 void flush();
 
@@ -68,9 +84,11 @@ class LaunchLog {
 
   const std::vector<Entry>& entries() const { return entries_; }
 
- private:
-  friend void execute(const Instruction& instruction);
+  // Whether this thread has a log, and adding to all that it has.
+  static bool is_open();
+  static void add(const Entry& entry);
 
+ private:
   std::vector<Entry> entries_;
   LaunchLog* outer_;
 };

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -37,6 +38,8 @@ struct Signature {
   std::vector<OperandSpec> outputs;
   std::vector<int64_t> attributes;
   Settings settings;
+  // Whether it is for a plan, which will run often enough to repay timing its choices.
+  bool is_planned = false;
 };
 
 // What changes between two runs of an Executable.
@@ -46,6 +49,8 @@ struct Launch {
   std::span<const Scalar> scalars;
   void* workspace;
   Stream stream;
+  // Executable::counter_bytes() of zeros, which the launch leaves zero; or null, to share the stream's.
+  void* counters = nullptr;
 
   template <class T>
   T* operand(size_t position) const {
@@ -61,6 +66,9 @@ class Executable {
   // Who does the work: "weft", "cublaslt", "cudnn", "cusolver", "onednn" or "eigen".
   virtual std::string_view backend() const { return "weft"; }
   virtual size_t workspace_bytes() const { return 0; }
+  virtual size_t counter_bytes() const { return 0; }
+  // The text of generated GPU kernels.
+  virtual std::string source() const { return {}; }
   // Queues the work. It neither allocates device memory nor waits for the device.
   virtual void launch(const Launch& launch) const = 0;
 };

@@ -2,12 +2,15 @@
 
 #include <atomic>
 
+#include "weft/core/instruction.h"
+
 namespace weft {
 namespace {
 
 constinit std::atomic<Settings> current;
 
 void set(bool Settings::* flag, bool value) {
+  flush();  // Recorded work keeps the settings that it was asked for under.
   Settings before = current, after;
   do {
     after = before;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "weft/core/allocator.h"
+#include "weft/core/error.h"
 
 namespace weft {
 
@@ -11,8 +12,20 @@ Storage::~Storage() {
   if (data_ != nullptr && data_ != within_.data()) Allocator::of(device_).free(data_, bytes_, home_, other_users_);
 }
 
+void Storage::prefer(std::byte* block, Stream stream) {
+  if (data_ != nullptr || block == nullptr || device_.is_cpu() || !Allocator::of(device_).reclaim(block, bytes_, stream)) return;
+  data_ = block;
+  home_ = stream;
+}
+
+void Storage::refuse_use() const {
+  fail("compile", pending() == this ? "the tensor has no values, because the compiled call that was to compute it failed"
+                                    : "the tensor is used before another thread's compiled call has computed it");
+}
+
 void Storage::begin_use(Stream stream) {
   if (bytes_ == 0) return;
+  if (device_.is_cpu() && bytes_ <= within_.size()) data_ = within_.data();
   if (data_ == nullptr) {
     home_ = stream.device() == device_ ? stream : Stream::current(device_);
     data_ = static_cast<std::byte*>(Allocator::of(device_).allocate(bytes_, home_));

@@ -14,9 +14,7 @@ namespace weft {
 // which never runs never has any.
 class Storage {
  public:
-  Storage(Device device, size_t bytes) : device_(device), bytes_(bytes) {
-    if (device.is_cpu() && bytes > 0 && bytes <= within_.size()) data_ = within_.data();
-  }
+  Storage(Device device, size_t bytes) : device_(device), bytes_(bytes) {}
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -26,8 +24,23 @@ class Storage {
 
   // The memory, which stays valid until the work that `stream` is given has run. Null if there are no bytes.
   std::byte* use_on(Stream stream) {
+    check_usable(nullptr);
     if (data_ == nullptr || stream.handle() != home_.handle()) begin_use(stream);
     return data_;
+  }
+
+  bool has_memory() const { return data_ != nullptr; }
+  // Takes this block as its memory, if it has none yet and the block is free.
+  void prefer(std::byte* block, Stream stream);
+
+  // The recording that has yet to write it, if any.
+  const void* pending() const { return pending_.load(std::memory_order_acquire); }
+  void set_pending(const void* recording) { pending_.store(recording, std::memory_order_release); }
+  // For good, because the recording failed.
+  void mark_lost() { set_pending(this); }
+  // Throws if the values are lost, or wait on a recording other than this one.
+  void check_usable(const void* recording) const {
+    if (const void* writer = pending(); writer != nullptr && writer != recording) refuse_use();
   }
 
   // Counts writes, so that autograd can tell that a saved tensor has changed.
@@ -36,6 +49,7 @@ class Storage {
 
  private:
   void begin_use(Stream stream);
+  [[noreturn]] void refuse_use() const;
 
   Device device_;
   size_t bytes_;
@@ -43,6 +57,7 @@ class Storage {
   Stream home_;
   std::vector<Stream> other_users_;
   std::atomic<uint64_t> version_ = 0;
+  std::atomic<const void*> pending_ = nullptr;
   // Tiny CPU tensors live here, which saves them an allocation.
   alignas(16) std::array<std::byte, 128> within_;
 };

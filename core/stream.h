@@ -14,6 +14,8 @@ class Stream {
   static Stream current(Device device);
   // A stream other than the starting one. They come in rotation from 32 for each GPU.
   static Stream side(Device device);
+  // Any cudaStream_t of the device, which must outlive the tensors that are used on it.
+  static Stream from_handle(Device device, void* handle) { return {device, handle}; }
 
   Device device() const { return device_; }
   // The cudaStream_t; null for the CPU.

@@ -24,6 +24,19 @@ void train(nn::Sequential& model, const Dataset& data, int epochs) {
   optim::SGD sgd(model.parameters(), {.lr = 0.05, .momentum = 0.9, .weight_decay = 5e-4});
   optim::CosineSchedule schedule(sgd, epochs * batches);
 
+  // compile() fuses the forward pass, the backward pass and the update. Without it, the same lines run op by op.
+  auto step = compile([&](const Tensor& rows) {
+    // On a GPU, convolutions and products run in bfloat16, while the weights and the loss stay float32.
+    const Autocast mixed(device.is_cuda() ? std::optional(kBFloat16) : std::nullopt);
+    const Tensor loss = nn::cross_entropy(model(data.images.index({rows})), data.labels.index({rows}));
+
+    sgd.zero_grad();  // Forget the last batch's gradients,
+    loss.backward();  // find this batch's,
+    sgd.step();       // and move the weights against them.
+    schedule.step();
+    return loss.detach();
+  });
+
   model.train();
   for (int epoch = 1; epoch <= epochs; ++epoch) {
     Progress progress(std::format("epoch {}/{}", epoch, epochs), batches);
@@ -32,16 +45,7 @@ void train(nn::Sequential& model, const Dataset& data, int epochs) {
 
     // A new random order each epoch, cut into batches of row numbers.
     for (const Tensor& rows : split(randperm(count, {.device = device}), kBatchSize)) {
-      // On a GPU, convolutions and products run in bfloat16, while the weights and the loss stay float32.
-      const Autocast mixed(device.is_cuda() ? std::optional(kBFloat16) : std::nullopt);
-      const Tensor loss = nn::cross_entropy(model(data.images.index({rows})), data.labels.index({rows}));
-
-      sgd.zero_grad();  // Forget the last batch's gradients,
-      loss.backward();  // find this batch's,
-      sgd.step();       // and move the weights against them.
-      schedule.step();
-
-      total_loss += loss.detach();
+      total_loss += step(rows);
       progress.advance();
     }
     progress.finish(std::format("loss {:.4f}", (total_loss / batches).item<double>()));

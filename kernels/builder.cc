@@ -48,7 +48,7 @@ Expr Builder::index(const Shape& strides, int64_t offset) {
   int64_t reach = std::abs(offset);
   for (int dim = 0; dim < strides.size(); ++dim) reach += std::abs(strides[dim]) * sizes()[dim];
   const DType dtype = std::in_range<int32_t>(reach) ? kInt32 : kInt64;
-  const int access = add_access({.dtype = dtype, .strides = strides, .offset = offset});
+  const int access = add_access(program_, {.dtype = dtype, .strides = strides, .offset = offset});
   return append(program_, {.op = Op::kIndex, .dtype = dtype, .access = access});
 }
 
@@ -93,19 +93,12 @@ int Builder::input_access(int number, const Shape& strides, int64_t offset, int6
   for (int dim = 0; dim < strides.size(); ++dim) {
     if (sizes()[dim] == 0 && operand.sizes().product() == 0) access.strides[dim] = 1;
   }
-  return add_access(access);
+  return add_access(program_, access);
 }
 
 int Builder::output_access(int number, const Shape& strides, int64_t granule) {
   const OperandSpec& operand = output(number);
-  return add_access({input_count() + first_output_ + number, operand.dtype, operand.alignment, strides, 0, granule});
-}
-
-int Builder::add_access(const Access& access) {
-  std::vector<Access>& all = program_.accesses;
-  const auto position = static_cast<size_t>(std::ranges::find(all, access) - all.begin());
-  if (position == all.size()) all.push_back(access);
-  return static_cast<int>(position);
+  return add_access(program_, {input_count() + first_output_ + number, operand.dtype, operand.alignment, strides, 0, granule});
 }
 
 Shape Builder::kept_strides(const OperandSpec& operand) const {

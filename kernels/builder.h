@@ -57,7 +57,6 @@ class Builder {
  private:
   int input_access(int number, const Shape& strides, int64_t offset = 0, int64_t granule = 0);
   int output_access(int number, const Shape& strides, int64_t granule = 0);
-  int add_access(const Access& access);
   Shape kept_strides(const OperandSpec& operand) const;
   void store(int number, const Shape& strides, const Expr& value);
 

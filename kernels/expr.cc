@@ -75,10 +75,7 @@ Program rebuild(const Program& source, bool split_compounds) {
     if (!live[i]) continue;
     Node node = source.nodes[i];
     for (int& arg : node.args) arg = arg == Node::kNone ? arg : renumbered[arg];
-    if (node.access != Node::kNone) {
-      result.accesses.push_back(source.accesses[node.access]);
-      node.access = static_cast<int>(result.accesses.size()) - 1;
-    }
+    if (node.access != Node::kNone) node.access = add_access(result, source.accesses[node.access]);
     const bool split = split_compounds && is_reduction(node.op) && node.op >= Op::kSquaredDeviations;
     renumbered[i] = (split ? split_compound_reduction(result, node) : append(result, node)).node();
   }
@@ -118,6 +115,7 @@ Expr cast(const Expr& x, DType dtype) {
 Expr where(const Expr& condition, const Expr& a, const Expr& b) {
   Program& program = program_of(condition, condition);
   const DType dtype = common_type(a, b);
+  if (const Node test = program.nodes[condition.node()]; test.op == Op::kLiteral) return materialize(program, test.value.to<bool>() ? a : b, dtype);
   return append(program, {Op::kWhere,
                           dtype,
                           {cast(condition, kBool).node(), materialize(program, a, dtype).node(),
@@ -129,7 +127,7 @@ Expr require(const Expr& value, const Expr& ok, const Expr& limit, const char* m
   return append(program, {.op = Op::kRequire,
                           .dtype = kInt64,
                           .args = {cast(value, kInt64).node(), ok.node(), materialize(program, limit, kInt64).node()},
-                          .message = message});
+                          .op_name = program.name, .message = message});
 }
 
 Expr checked_index(const Expr& index, const Expr& size, bool wrap_negative) {

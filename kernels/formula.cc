@@ -6,14 +6,12 @@
 namespace weft::kernels {
 
 std::unique_ptr<Executable> prepare_programs(std::vector<Program> programs, const Signature& signature) {
-  std::erase_if(programs, [](const Program& program) {
-    return reduced_sizes(program.sizes, program.reduced, false).product() == 0 || program.nodes.empty();
-  });
+  std::erase_if(programs, std::not_fn(does_work));
   const auto prepare = signature.device.is_cpu() ? cpu::prepare_interpreted : WEFT_IF_CUDA(cuda::prepare_generated);
   return prepare(programs, signature);
 }
 
-std::unique_ptr<Executable> Formula::prepare(const Signature& signature) const {
+std::vector<Program> Formula::programs(const Signature& signature) const {
   const int groups = group_.outputs == 0 ? 1 : static_cast<int>(signature.outputs.size()) / group_.outputs;
   std::vector<Program> programs;
   for (int group = 0; group < groups; ++group) {
@@ -21,7 +19,7 @@ std::unique_ptr<Executable> Formula::prepare(const Signature& signature) const {
     body_(builder);
     programs.push_back(builder.finish());
   }
-  return prepare_programs(std::move(programs), signature);
+  return programs;
 }
 
 }  // namespace weft::kernels

@@ -8,8 +8,20 @@ namespace weft::kernels {
 // The executable for programs that do not depend on each other, on the signature's device.
 std::unique_ptr<Executable> prepare_programs(std::vector<Program> programs, const Signature& signature);
 
+// A primitive whose work is programs, which compile() can fuse with those of other instructions.
+class ProgramPrimitive : public Primitive {
+ public:
+  using Primitive::Primitive;
+
+  virtual std::vector<Program> programs(const Signature& signature) const = 0;
+  std::unique_ptr<Executable> prepare(const Signature& signature) const final { return prepare_programs(programs(signature), signature); }
+
+ protected:
+  ~ProgramPrimitive() = default;
+};
+
 // A primitive whose kernel is generated, for both devices, from a function that writes its Program.
-class Formula final : public Primitive {
+class Formula final : public ProgramPrimitive {
  public:
   using Body = void (*)(Builder&);
 
@@ -19,9 +31,9 @@ class Formula final : public Primitive {
     int inputs, outputs;
   };
 
-  constexpr Formula(const char* name, Body body, Group group = {}) : Primitive(name), body_(body), group_(group) {}
+  constexpr Formula(const char* name, Body body, Group group = {}) : ProgramPrimitive(name), body_(body), group_(group) {}
 
-  std::unique_ptr<Executable> prepare(const Signature& signature) const override;
+  std::vector<Program> programs(const Signature& signature) const override;
 
  private:
   Body body_;

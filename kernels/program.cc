@@ -1,8 +1,19 @@
 #include "weft/kernels/program.h"
 
+#include <algorithm>
 #include <limits>
 
 namespace weft::kernels {
+
+bool does_work(const Program& program) { return !program.nodes.empty() && reduced_sizes(program.sizes, program.reduced, false).product() > 0; }
+
+int64_t count_checks(const Program& program) { return std::ranges::count(program.nodes, Op::kRequire, &Node::op); }
+
+int add_access(Program& program, const Access& access) {
+  const auto position = std::ranges::find(program.accesses, access) - program.accesses.begin();
+  if (position == std::ssize(program.accesses)) program.accesses.push_back(access);
+  return static_cast<int>(position);
+}
 
 Scalar identity_of(Op reduction, DType dtype) {
   if (reduction == Op::kSum) return 0;

@@ -38,6 +38,7 @@ struct Node {
   // A literal's or constant's value, or a scalar's position in Launch::scalars.
   Scalar value = {};
   // What kRequire reports.
+  const char* op_name = nullptr;
   const char* message = nullptr;
 
   friend bool operator==(const Node&, const Node&) = default;
@@ -46,7 +47,7 @@ struct Node {
 // The work of one fused kernel, for either device: at each point of an iteration space, load values, compute and
 // store. A reduction combines a value over the reduced dimensions, and later nodes may use its result.
 struct Program {
-  // The op that errors name.
+  // The op's, for errors and profilers.
   const char* name = "";
   Shape sizes;
   // Also the dimensions along which a scatter may hit one element twice.
@@ -54,6 +55,13 @@ struct Program {
   std::vector<Access> accesses;
   std::vector<Node> nodes;
 };
+
+// Whether there is anything to write.
+bool does_work(const Program& program);
+// Of kRequire nodes.
+int64_t count_checks(const Program& program);
+// The access's position, after adding it if it is new.
+int add_access(Program& program, const Access& access);
 
 // The value of a reduction over nothing.
 Scalar identity_of(Op reduction, DType dtype);

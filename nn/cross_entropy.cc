@@ -18,10 +18,10 @@ using kernels::Formula;
 constexpr const char* kOp = "cross_entropy";
 constexpr int kClassDim = 1;
 
-// In all three, input 1 is the target and scalar 0 is the ignored index.
+// Scalar 0 is the ignored index.
 Expr is_ignored(Builder& b, const Expr& target) { return target == b.scalar(0, kInt64); }
 
-// Outputs: each row's loss, and the two terms of its log-sum-exp, which would lose digits if they were added.
+// Inputs: logits, target. Outputs: each row's loss, and the two terms of its log-sum-exp, which would lose digits if they were added.
 constexpr Formula kRows(kOp, [](Builder& b) {
   b.iterate(b.input(0).sizes(), 1 << kClassDim);
   const Expr logit = b.load(0), target = b.load_kept(1), classes = b.constant(b.sizes()[kClassDim], kInt64);
@@ -36,12 +36,18 @@ constexpr Formula kRows(kOp, [](Builder& b) {
   b.store_kept(2, log_sum);
 });
 
-// Outputs: the sum of the rows' losses or, if the second is wanted, their mean and its divisor.
+// The mean's divisor. It is a kernel of its own so that the gradient need not wait for the total, and under compile
+// can share the rows' kernel.
+constexpr Formula kCount("count_targets", [](Builder& b) {
+  b.iterate(b.input(0).sizes(), all_dims(b.input(0).sizes().size()));
+  b.store(0, sum(cast(!is_ignored(b, b.load(0)), kInt64)));
+});
+
+// Inputs: the rows' losses and any divisor.
 constexpr Formula kTotal(kOp, [](Builder& b) {
   b.iterate(b.input(0).sizes(), all_dims(b.input(0).sizes().size()));
-  const Expr total = sum(b.load(0)), count = cast(sum(cast(!is_ignored(b, b.load(1)), kInt64)), total.dtype());
-  b.store(0, b.output(1).defined ? total / count : total);
-  b.store(1, count);
+  const Expr total = sum(b.load(0));
+  b.store(0, b.input(1).defined ? total / b.load(1) : total);
 });
 
 // Inputs: logits, target, the two terms, the loss's gradient and any divisor.
@@ -81,7 +87,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, CrossEntropyOpt
   submit({kRows, {logits, target}, {rows, shift, log_sum}, {}, {options.ignore_index}});
   Tensor loss = reduces ? make({}, dtype) : rows;
   const Tensor count = options.reduction == Reduce::kMean ? make({}, wide) : Tensor();
-  if (reduces) submit({kTotal, {rows, target}, {loss, count}, {}, {options.ignore_index}});
+  if (count.defined()) submit({kCount, {target}, {count}, {}, {options.ignore_index}});
+  if (reduces) submit({kTotal, {rows, count}, {loss}});
   if (!autograd::tracks({logits})) return loss;
 
   autograd::record(kOp, {loss}, {logits},

@@ -20,11 +20,11 @@ enum class Mode : uint8_t { kTake, kWrite, kAdd, kCheck };
 
 // Inputs: x, the values, then the indices. Attributes: the address of the op's name, the mode, whether indices wrap,
 // then the result's sizes, the followed dimensions and the indexed ones.
-class LookupKernel final : public Primitive {
+class LookupKernel final : public kernels::ProgramPrimitive {
  public:
-  using Primitive::Primitive;
+  using ProgramPrimitive::ProgramPrimitive;
 
-  std::unique_ptr<Executable> prepare(const Signature& signature) const override {
+  std::vector<kernels::Program> programs(const Signature& signature) const override {
     const std::span<const int64_t> given = signature.attributes;
     const auto mode = static_cast<Mode>(given[1]);
     const size_t count = signature.inputs.size() - kFirstIndex, rank = (given.size() - 3 - count) / 2;
@@ -60,7 +60,7 @@ class LookupKernel final : public Primitive {
     } else {
       b.scatter(0, strides, position, granule, b.load(1), mode == Mode::kAdd);
     }
-    return kernels::prepare_programs({b.finish()}, signature);
+    return {b.finish()};
   }
 
  private:

@@ -227,7 +227,7 @@ int PointwiseOp::fields_used_by(int arg) const {
   return fields_used_[arg] = used;
 }
 
-std::unique_ptr<Executable> PointwiseOp::prepare(const Signature& signature) const {
+std::vector<kernels::Program> PointwiseOp::programs(const Signature& signature) const {
   kernels::Builder b(name(), signature);
   b.iterate(b.output(0).sizes());
   const auto common = static_cast<DType>(b.attribute(0));
@@ -239,7 +239,7 @@ std::unique_ptr<Executable> PointwiseOp::prepare(const Signature& signature) con
     fields[field] = typing_.has_mask && field == kZ ? value : cast(value, argument_type);
   }
   b.store(0, (b.attribute(1) == kForward ? forward_ : gradients_[b.attribute(1)].fused)(point_of(fields)));
-  return kernels::prepare_programs({b.finish()}, signature);
+  return {b.finish()};
 }
 
 }  // namespace weft

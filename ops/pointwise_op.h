@@ -55,18 +55,18 @@ struct Point {
   T grad, out, x, y, z;
 };
 
-class PointwiseOp final : public Primitive {
+class PointwiseOp final : public kernels::ProgramPrimitive {
  public:
   // One gradient per argument, in order. Arguments past the last gradient have none.
   template <class Forward, class... Gradients>
   constexpr PointwiseOp(const char* name, Typing typing, Forward /*forward*/, Gradients... gradients)
-      : Primitive(name), typing_(typing), forward_(&call<Forward>), gradients_{Gradient{gradients, gradients}...} {}
+      : ProgramPrimitive(name), typing_(typing), forward_(&call<Forward>), gradients_{Gradient{gradients, gradients}...} {}
 
   Tensor operator()(List<Operand> args) const;
   // Writes the result to `target`, which is one of the arguments.
   const Tensor& in_place(const Tensor& target, List<Operand> args) const;
 
-  std::unique_ptr<Executable> prepare(const Signature& signature) const override;
+  std::vector<kernels::Program> programs(const Signature& signature) const override;
 
  private:
   static constexpr int kMostArgs = 3;

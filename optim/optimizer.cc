@@ -3,6 +3,7 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "weft/core/instruction.h"
 #include "weft/core/tensor_factory.h"
 #include "weft/kernels/basic.h"
 #include "weft/kernels/op.h"
@@ -13,6 +14,7 @@ namespace {
 template <class Allocate>
 const Tensor& ready(Tensor& state, DType dtype, Device device, const Allocate& allocate) {
   if (!state.defined()) {
+    const Unrecorded at_once;  // The first step then records the same as the others.
     state = allocate();
     kernels::fill(state, 0);
   }

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "weft/autograd/grad.h"
+#include "weft/compile/compile.h"
 #include "weft/core/error.h"
 #include "weft/core/instruction.h"
 #include "weft/core/memory.h"
@@ -70,9 +71,9 @@ Tensors gradients_of(const Tensors& outputs, const Tensors& inputs, Arrangement 
   const Tensors tracked = leaves_of(outputs);
   Tensors cotangents;
   for (const Tensor& output : tracked) {
-    // Values that every dtype holds exactly.
-    const Array values(random_array({output.sizes()}, output.dtype(), 99)
-                           .to_tensor(is_complex(output.dtype()) ? kComplex64 : kBFloat16, kCpu));
+    // Eighths, which every dtype holds exactly.
+    const Array drawn = random_array({output.sizes()}, output.dtype(), 99);
+    const Array values(output.sizes(), [&](const Shape& i) { return Complex(std::round(8 * drawn[i].real()), std::round(8 * drawn[i].imag())) / 8.0; });
     cotangents.push_back(values.to_tensor(output.dtype(), output.device(), arrangement));
   }
   return grad(tracked, leaves_of(inputs), cotangents, options);
@@ -241,6 +242,16 @@ std::string check_fast_paths(const OpRecord& record, Device device) {
                        });
 }
 
+std::string check_compiled(const OpRecord& record, Device device) {
+  return for_each_case(record, exact_types(record) | only(kBFloat16), [&](const std::vector<Input>& sample, DType dtype) {
+    auto compiled = compile([&](const Tensors& inputs) { return results_of(record, inputs); }, {.poison_temporaries = true});
+    const Tensors inputs = make_inputs(sample, dtype, device, dtype == kBFloat16 ? 1 : -1);
+    const Arrays expected = arrays_of(results_of(record, inputs));
+    const std::string problem = compare(compiled(inputs), expected);
+    return problem + compare(compiled(inputs), expected);
+  });
+}
+
 bool register_op_tests(const char* suite, const std::vector<OpRecord>& records) {
   for (const OpRecord& record : records) {
     const auto add = [&](const char* check_name, Check check, Device device) {
@@ -250,6 +261,7 @@ bool register_op_tests(const char* suite, const std::vector<OpRecord>& records) 
     };
     for (const Device device : {kCpu, kCuda}) {
       add("forward", check_forward, device);
+      add("compiled", check_compiled, device);
       add("strided", check_strided, device);
       if (record.has_gradient) add("gradient", check_gradient, device);
       if ((record.dtypes & kFloats) != 0) add("fast_paths", check_fast_paths, device);

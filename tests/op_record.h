@@ -81,6 +81,9 @@ std::string check_strided(const OpRecord& record, Device device);
 // Forward and backward in float32 and the half types against float64, on the expected back end.
 std::string check_fast_paths(const OpRecord& record, Device device);
 
+// Forward and backward inside compile(), twice and with poisoned temporaries, against eager.
+std::string check_compiled(const OpRecord& record, Device device);
+
 // Registers a test for each record, check and device. Call it from a static initializer.
 bool register_op_tests(const char* suite, const std::vector<OpRecord>& records);
 

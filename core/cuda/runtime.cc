@@ -34,6 +34,7 @@ class CudaRuntime final : public GpuRuntime {
 
   void synchronize(Device device) override {
     const DeviceGuard guard(device);
+    const std::scoped_lock lock(capture_mutex());
     check(cudaDeviceSynchronize(), "synchronize");
   }
 
@@ -60,7 +61,10 @@ class CudaRuntime final : public GpuRuntime {
     return block;
   }
 
-  void free(Device /*device*/, void* block) noexcept override { cudaFree(block); }
+  void free(Device /*device*/, void* block) noexcept override {
+    const std::scoped_lock lock(capture_mutex());
+    cudaFree(block);
+  }
 
   void copy(void* to, const void* from, size_t bytes, Stream stream) override {
     const DeviceGuard guard(stream.device());
@@ -108,6 +112,11 @@ Gpu describe(Device device) {
   return {
       .architecture = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor),
       .multiprocessors = attribute(cudaDevAttrMultiProcessorCount)};
+}
+
+std::recursive_mutex& capture_mutex() {
+  static constinit std::recursive_mutex mutex;
+  return mutex;
 }
 
 FaultFlag* fault_flag(Device device) {

@@ -50,6 +50,9 @@ struct Gpu {
 
 Gpu describe(Device device);
 
+// Held while a stream is being captured into a graph, which waiting for the whole device would break.
+std::recursive_mutex& capture_mutex();
+
 // In the device's memory.
 FaultFlag* fault_flag(Device device);
 
@@ -68,11 +71,14 @@ T& for_stream(Stream stream) {
   return *instance;
 }
 
-// Exclusive use of a stream's library handle, with its device current. Handle has the members `handle` and `mutex`.
+// Exclusive use of the current stream's library handle, set to work on `stream`, with its device current. Handle has
+// the members `handle`, `mutex` and set_stream(). A capturing stream so needs no handle of its own.
 template <class Handle>
 class Borrowed {
  public:
-  explicit Borrowed(Stream stream) : owner_(for_stream<Handle>(stream)), lock_(owner_.mutex), guard_(stream.device()) {}
+  explicit Borrowed(Stream stream) : owner_(for_stream<Handle>(Stream::current(stream.device()))), lock_(owner_.mutex), guard_(stream.device()) {
+    owner_.set_stream(stream);
+  }
 
   operator decltype(Handle::handle)() const { return owner_.handle; }
 

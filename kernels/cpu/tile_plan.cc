@@ -167,7 +167,7 @@ class Planner {
     for (int i = 0; i < 3 && node.args[i] != Node::kNone; ++i) step.in[i] = value_of(node.args[i], step.extent);
     if (node.op == Op::kRequire) {
       step.run = run_require;
-      step.op_name = program_.name;
+      step.op_name = node.op_name;
       step.message = node.message;
     } else if (node.op == Op::kCast) {
       step.map = cast_loop(node.dtype, argument);
@@ -229,16 +229,27 @@ class Planner {
     sweep().after.push_back(shares_[number] = share);
   }
 
+  // A loaded value may be read where it lies, so one that another write could change is copied first.
+  int stored_value(int write) {
+    const int source = program_.nodes[write].args[0];
+    const Extent extent = passes_.is_swept[write] ? kWholeTile : kept_extent_;
+    const int value = value_of(source, extent);
+    const Node& node = program_.nodes[source];
+    if (node.op != Op::kLoad || std::ranges::count_if(program_.nodes, is_write, &Node::op) == 1) return value;
+    if (copies_.contains(write)) return copies_[write];
+    return copies_[write] = emit(passes_.is_swept[write] || is_resident_ ? sweep().each_tile : sweep().before,
+                                 {.run = run_spread, .dtype = node.dtype, .extent = extent, .in = {value, Step::kNone, Step::kNone}, .in_extent = extent, .move = move_loop(node.dtype)});
+  }
+
   void write(int number) {
     const Node& node = program_.nodes[number];
     const bool is_swept = passes_.is_swept[number];
     // An output may also be an input, so every write's value is computed before the first write.
     for (const int other : is_swept ? passes_.sweeps.back() : passes_.kept_writes) {
-      if (is_write(program_.nodes[other].op))
-        value_of(program_.nodes[other].args[0], is_swept ? kWholeTile : kept_extent_);
+      if (is_write(program_.nodes[other].op)) stored_value(other);
     }
     Step step{.run = run_store, .dtype = node.dtype, .extent = is_swept ? kWholeTile : kept_extent_};
-    step.in[0] = value_of(node.args[0], step.extent);
+    step.in[0] = stored_value(number);
     step.move = move_loop(node.dtype);
     attach(step, node.access);
     ++plan_.cost;
@@ -307,7 +318,7 @@ class Planner {
   const bool is_shared_;
 
   std::map<std::pair<int, Extent>, int> known_;
-  std::map<int, int> totals_;
+  std::map<int, int> totals_, copies_;
   std::map<int, Step> shares_;
 };
 

@@ -15,7 +15,7 @@ void check(nvrtcResult status) {
   if (status != NVRTC_SUCCESS) fail("nvrtc", nvrtcGetErrorString(status));
 }
 
-std::string compile(const std::string& source, const std::array<const char*, 3>& flags) {
+std::string compile(const std::string& source, const std::array<const char*, 4>& flags) {
   nvrtcProgram program = nullptr;
   check(nvrtcCreateProgram(&program, source.c_str(), "weft_kernel.cu", 0, nullptr, nullptr));
   const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> owner(&program, nvrtcDestroyProgram);
@@ -36,7 +36,8 @@ std::string compile(const std::string& source, const std::array<const char*, 3>&
 
 std::string compile_to_cubin(const std::string& source, int architecture) {
   const std::string target = concat("--gpu-architecture=sm_", architecture);
-  const std::array flags = {target.c_str(), "--std=c++20", "--device-as-default-execution-space"};
+  // Without contraction, a value is the same in whichever kernel computes it, so x == amax(x) holds after fusion.
+  const std::array flags = {target.c_str(), "--std=c++20", "--fmad=false", "--device-as-default-execution-space"};
   int major = 0, minor = 0;
   check(nvrtcVersion(&major, &minor));
   std::string key = concat("nvrtc ", major, '.', minor);

@@ -64,7 +64,7 @@ class Call {
       } else if (source == Source::kWorkspace) {
         words[word] = reinterpret_cast<intptr_t>(launch.workspace) + number;
       } else {
-        words[word] = reinterpret_cast<intptr_t>(weft::cuda::for_stream<ArrivalCounters>(launch.stream).memory);
+        words[word] = reinterpret_cast<intptr_t>(launch.counters != nullptr ? launch.counters : weft::cuda::for_stream<ArrivalCounters>(launch.stream).memory);
       }
     }
     kernel_.launch(launch.stream, blocks_, words.data());
@@ -87,7 +87,9 @@ class GeneratedExecutable final : public Executable {
     for (const Program& program : programs) {
       const Generated generated = generate(program, target);
       workspace_bytes_ = std::max(workspace_bytes_, generated.workspace_bytes);
+      counter_bytes_ = std::max(counter_bytes_, generated.counter_bytes);
       for (const GeneratedKernel& kernel : generated.kernels) {
+        if (signature.is_planned && !alike.contains(kernel.declarations + kernel.body)) source_ += kernel.declarations + kernel.body;
         // Those that use the workspace must run one after another.
         if (generated.workspace_bytes > 0) {
           calls_.emplace_back(program.name, signature.device, std::span(&kernel, 1));
@@ -107,6 +109,8 @@ class GeneratedExecutable final : public Executable {
   }
 
   size_t workspace_bytes() const override { return workspace_bytes_; }
+  size_t counter_bytes() const override { return counter_bytes_; }
+  std::string source() const override { return source_; }
 
   void launch(const Launch& launch) const override {
     for (const Call& call : calls_) call.launch(launch);
@@ -114,7 +118,8 @@ class GeneratedExecutable final : public Executable {
 
  private:
   std::vector<Call> calls_;
-  size_t workspace_bytes_ = 0;
+  size_t workspace_bytes_ = 0, counter_bytes_ = 0;
+  std::string source_;
 };
 
 }  // namespace

@@ -216,7 +216,7 @@ class KernelWriter {
       case Op::kCast: return std::format("math::cast<{}>({})", type, args);
       case Op::kWhere: return std::format("math::where({})", args);
       case Op::kRequire: {
-        const std::string flag = parameters_.bound("FaultFlag*", Source::kFaultFlag), op = text(program_.name);
+        const std::string flag = parameters_.bound("FaultFlag*", Source::kFaultFlag), op = text(node.op_name);
         return std::format("require({}, l < {}, {}, {}, {})", args, valid(number), flag, op, text(node.message));
       }
       default: return std::format("{}::{}({})", is_library_op(node.op) ? "" : "math", info(node.op).function, args);
@@ -362,6 +362,7 @@ Generated generate(const Program& whole, const Target& target) {
     generated.kernels.push_back(KernelWriter(program, geometry, passes, workspace).write(pass, pass + per_kernel));
   }
   generated.workspace_bytes = workspace.bytes;
+  if (workspace.bytes > 0) generated.counter_bytes = geometry.kept_blocks() * sizeof(unsigned);
   return generated;
 }
 

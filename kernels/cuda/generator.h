@@ -20,7 +20,7 @@ struct GeneratedKernel {
 struct Generated {
   // One, unless a reduction is split over blocks and more work must wait for it.
   std::vector<GeneratedKernel> kernels;
-  size_t workspace_bytes = 0;
+  size_t workspace_bytes = 0, counter_bytes = 0;
 };
 
 Generated generate(const Program& program, const Target& target);

@@ -5,6 +5,7 @@
 
 #include "weft/core/cuda/runtime.h"
 #include "weft/kernels/cuda/compiler.h"
+#include "weft/kernels/cuda/graph.h"
 #include "weft/kernels/prelude_source.h"
 
 namespace weft::kernels::cuda {
@@ -62,6 +63,7 @@ void Kernel::launch(Stream stream, int64_t blocks, const void* args) const {
                                   .attrs = &overlap,
                                   .numAttrs = overlaps_previous_ ? 1U : 0U};
   void* parameter = const_cast<void*>(args);
+  if (KernelTap* tap = KernelTap::current()) return tap->launch(config, handle_, &parameter);
   check(cudaLaunchKernelExC(&config, handle_, &parameter), "launch");
 }
 

@@ -11,10 +11,8 @@ void check(cusolverStatus_t status) {
 }
 
 struct Handle {
-  explicit Handle(Stream stream) {
-    check(cusolverDnCreate(&handle));
-    check(cusolverDnSetStream(handle, weft::cuda::native(stream)));
-  }
+  explicit Handle(Stream /*stream*/) { check(cusolverDnCreate(&handle)); }
+  void set_stream(Stream stream) const { check(cusolverDnSetStream(handle, weft::cuda::native(stream))); }
 
   cusolverDnHandle_t handle = nullptr;
   std::mutex mutex;

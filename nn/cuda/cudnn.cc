@@ -16,11 +16,6 @@ cudnnDataType_t data_type(DType dtype) {
   return dtype == kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
 }
 
-CudnnHandle::CudnnHandle(Stream stream) {
-  check(cudnnCreate(&handle));
-  check(cudnnSetStream(handle, weft::cuda::native(stream)));
-}
-
 Descriptor::Descriptor(cudnnBackendDescriptorType_t type) : state_(std::make_shared<State>()) {
   check(cudnnBackendCreateDescriptor(type, &state_->descriptor));
 }

@@ -18,7 +18,8 @@ void check(cudnnStatus_t status);
 cudnnDataType_t data_type(DType dtype);
 
 struct CudnnHandle {
-  explicit CudnnHandle(Stream stream);
+  explicit CudnnHandle(Stream /*stream*/) { check(cudnnCreate(&handle)); }
+  void set_stream(Stream stream) const { check(cudnnSetStream(handle, weft::cuda::native(stream))); }
 
   cudnnHandle_t handle = nullptr;
   std::mutex mutex;

@@ -1,15 +1,15 @@
 // Choosing among cuDNN's engines.
 
 #include <algorithm>
-#include <chrono>
-#include <deque>
 #include <numeric>
 
-#include "weft/core/storage.h"
+#include "weft/kernels/cuda/tuning.h"
 #include "weft/nn/cuda/cudnn.h"
 
 namespace weft::nn::cuda {
 namespace {
+
+using kernels::cuda::Candidates;
 
 constexpr int64_t kMostSuggestions = 64;
 constexpr size_t kMostTimed = 10;
@@ -68,7 +68,7 @@ bool is_acceptable(const Descriptor& config, DType dtype, const Settings& settin
 
 size_t bytes_of(const OperandSpec& operand) { return operand.sizes().product() * itemsize(operand.dtype); }
 
-std::vector<std::unique_ptr<Plan>> suggested_plans(const Descriptor& operation, const Signature& signature,
+Candidates suggested_plans(const Descriptor& operation, const Signature& signature,
                                                    size_t wanted) {
   const Cudnn cudnn(Stream::current(signature.device));
   cudnnHandle_t handle = cudnn;
@@ -79,7 +79,7 @@ std::vector<std::unique_ptr<Plan>> suggested_plans(const Descriptor& operation, 
   size_t workspace_limit = kLeastWorkspaceLimit + 2 * bytes_of(signature.outputs[0]);
   for (const OperandSpec& input : signature.inputs) workspace_limit += 2 * bytes_of(input);
 
-  std::vector<std::unique_ptr<Plan>> plans;
+  Candidates plans;
   // Engines that compile at run time take seconds each, so they are the last resort.
   for (const auto& [mode, may_compile] :
        {std::pair{CUDNN_HEUR_MODE_A, false}, {CUDNN_HEUR_MODE_FALLBACK, false}, {CUDNN_HEUR_MODE_A, true}}) {
@@ -103,51 +103,14 @@ std::vector<std::unique_ptr<Plan>> suggested_plans(const Descriptor& operation, 
   return plans;
 }
 
-double seconds_per_launch(const Plan& plan, std::span<void* const> data, Stream stream) {
-  Storage workspace(stream.device(), plan.workspace_bytes());
-  const auto time = [&](int launches) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < launches; ++i) plan.launch({data, {}, workspace.use_on(stream), stream});
-    weft::cuda::check(cudaStreamSynchronize(weft::cuda::native(stream)), "cudnn");
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / launches;
-  };
-  time(1);
-  const double once = time(1);
-  return once > 1e-3 ? once : std::min(time(8), time(8));
-}
-
-size_t fastest(const std::vector<std::unique_ptr<Plan>>& plans, const Signature& signature) {
-  const Stream stream = Stream::current(signature.device);
-  const weft::cuda::DeviceGuard guard(signature.device);
-  std::deque<Storage> scratch;
-  std::vector<void*> data;
-  for (const auto* operands : {&signature.inputs, &signature.outputs}) {
-    for (const OperandSpec& operand : *operands) {
-      data.push_back(scratch.emplace_back(signature.device, bytes_of(operand)).use_on(stream));
-      weft::cuda::check(cudaMemsetAsync(data.back(), 0, bytes_of(operand), weft::cuda::native(stream)), "cudnn");
-    }
-  }
-  std::vector<double> seconds;
-  for (const auto& plan : plans) seconds.push_back(seconds_per_launch(*plan, data, stream));
-  return std::ranges::min_element(seconds) - seconds.begin();
-}
-
 }  // namespace
 
-std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature,
-                                              bool is_worth_timing) {
-  auto plans =
-      suggested_plans(operation, signature, is_worth_timing && !signature.settings.deterministic ? kMostTimed : 1);
-  if (plans.empty()) {
-    fail(op, "cuDNN has no engine for ", signature.outputs[0].dtype, " shapes ", signature.inputs[0].sizes(), " and ",
-         signature.inputs[1].sizes());
-  }
-  try {
-    return std::move(plans[plans.size() == 1 ? 0 : fastest(plans, signature)]);
-  } catch (const Error& error) {
-    if (error.op() != "allocate") throw;
-    return std::move(plans[0]);  // There is room for the work, but not for a rehearsal beside it.
-  }
+std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature, bool is_worth_timing) {
+  return kernels::cuda::fastest_candidate(concat(op, " cudnn ", cudnnGetVersion()), signature, is_worth_timing ? kMostTimed : 1, [&](size_t wanted) {
+    Candidates plans = suggested_plans(operation, signature, wanted);
+    if (!plans.empty()) return plans;
+    fail(op, "cuDNN has no engine for ", signature.outputs[0].dtype, " shapes ", signature.inputs[0].sizes(), " and ", signature.inputs[1].sizes());
+  });
 }
 
 }  // namespace weft::nn::cuda

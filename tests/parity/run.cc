@@ -1,4 +1,4 @@
-// Runs files of conformance cases, whose format docs/testing.md describes, as given and with strided inputs.
+// Runs files of conformance cases, whose format docs/testing.md describes, as given, strided and compiled.
 
 #include <iostream>
 
@@ -9,17 +9,35 @@
 namespace weft::testing {
 namespace {
 
+struct Variant {
+  const char* label;
+  std::optional<int> first_arrangement;
+  bool is_compiled = false;
+};
+
+constexpr std::array<Variant, 4> kVariants = {{{""}, {" (strided)", 0}, {" (strided)", 1}, {" (compiled)", {}, true}}};
+
 class CaseRunner {
  public:
   CaseRunner(const io::Safetensors& file, const Json& one_case, Device device)
       : file_(file), case_(one_case), device_(device) {}
 
   // Throws at the first difference.
-  void run(std::optional<int> first_arrangement) const {
-    const Arguments arguments(file_, case_, device_, first_arrangement);
-    const Tensors outputs = call_op(case_.at("op"), arguments);
-    expect_all("output", outputs, case_.at("outputs"));
-    if (!case_.contains("grads")) return;
+  void run(const Variant& variant) const {
+    const Arguments arguments(file_, case_, device_, variant.first_arrangement);
+    const auto compute = [&] { return results_of(arguments); };
+    for (const auto& [name, tensors] : variant.is_compiled ? compile(compute, {.poison_temporaries = true})() : compute()) {
+      const Json& expected = name.empty() ? case_.at("outputs") : case_["grads"][name];
+      expect_all(name.empty() ? "output" : "gradient of " + name, tensors, expected.is_array() ? expected : Json::array({expected}));
+    }
+  }
+
+ private:
+  // The outputs under "", and each gradient under its argument's name.
+  std::map<std::string, Tensors> results_of(const Arguments& arguments) const {
+    std::map<std::string, Tensors> results;
+    const Tensors& outputs = results[""] = call_op(case_.at("op"), arguments);
+    if (!case_.contains("grads")) return results;
     Tensors tracked, cotangents;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Json& cotangent = case_.at("cotangents").at(i);
@@ -27,13 +45,10 @@ class CaseRunner {
       tracked.push_back(outputs[i]);
       cotangents.push_back(stored_tensor(file_, cotangent).to(device_));
     }
-    for (const auto& [name, expected] : case_["grads"].items()) {
-      const Tensors grads = grad(tracked, arguments.tensors(name), cotangents, {.retain_graph = true});
-      expect_all("gradient of " + name, grads, expected.is_array() ? expected : Json::array({expected}));
-    }
+    for (const auto& [name, expected] : case_["grads"].items()) results[name] = grad(tracked, arguments.tensors(name), cotangents, {.retain_graph = true});
+    return results;
   }
 
- private:
   void expect_all(const std::string& what, const Tensors& actual, const Json& stored) const {
     if (actual.size() != stored.size()) fail(what, "there are ", actual.size(), ", not ", stored.size());
     for (size_t i = 0; i < actual.size(); ++i) {
@@ -64,13 +79,13 @@ void run_file(const std::string& path, Device device, Tally& tally) {
   const io::Safetensors file = io::load_safetensors(path);
   if (!file.metadata.contains("cases")) fail("parity", "the file has no \"cases\" in its metadata");
   for (const Json& one_case : Json::parse(file.metadata.at("cases"))) {
-    std::optional<int> arrangement;
+    const Variant* variant = kVariants.begin();
     try {
       const CaseRunner runner(file, one_case, device);
-      for (const std::optional<int> next : {std::optional<int>(), {0}, {1}}) runner.run(arrangement = next);
+      for (; variant != kVariants.end(); ++variant) runner.run(*variant);
       ++tally.passed;
     } catch (const std::exception& error) {
-      std::cout << "FAILED " << one_case.value("name", "?") << (arrangement ? " (strided): " : ": ") << error.what()
+      std::cout << "FAILED " << one_case.value("name", "?") << variant->label << ": " << error.what()
                 << '\n';
       ++tally.failed;
     }

@@ -1,0 +1,25 @@
+#pragma once
+
+// Making one program of two. Their operands are slots.
+
+#include <optional>
+#include <string_view>
+
+#include "weft/kernels/program.h"
+
+namespace weft::compiler {
+
+struct Merged {
+  std::optional<kernels::Program> program;
+  // If there is none.
+  std::string_view obstacle;
+};
+
+// One program with the effect of `first` and then `second`, which reads something that `first` stores.
+Merged merge(const kernels::Program& first, const kernels::Program& second);
+
+// `consumer` computing for itself what its node `load` reads, if that is what `producer`, which has one store and no
+// reduction, stores at the same places.
+std::optional<kernels::Program> substitute(const kernels::Program& producer, const kernels::Program& consumer, int load);
+
+}  // namespace weft::compiler

@@ -1,0 +1,147 @@
+#include <algorithm>
+#include <queue>
+#include <utility>
+
+#include "weft/compile/combine.h"
+#include "weft/compile/passes.h"
+#include "weft/core/error.h"
+#include "weft/kernels/schedule.h"
+
+namespace weft::compiler {
+namespace {
+
+// One greedy pass over a graph of groups. A group that absorbs another keeps its own, later, number.
+class Fuser {
+ public:
+  explicit Fuser(Work& work) : work_(work) {}
+
+  void run() {
+    for (Task& task : std::exchange(work_.tasks, {})) task.programs.size() > 1 ? add_batch(std::move(task)) : add(std::move(task));
+    emit_in_order();
+  }
+
+ private:
+  struct Group {
+    Task task;
+    Effects effects;
+    std::set<int> predecessors, successors;
+    // The group that absorbed this one, or itself.
+    int owner;
+  };
+
+  int owner_of(int group) {
+    int& owner = groups_[group].owner;
+    return owner == group ? group : owner = owner_of(owner);
+  }
+
+  std::set<int> owners_of(const std::set<int>& groups) {
+    std::set<int> owners;
+    for (const int group : groups) owners.insert(owner_of(group));
+    return owners;
+  }
+
+  void add(Task task) {
+    const int number = static_cast<int>(groups_.size());
+    const Effects effects = effects_of(task, work_);
+    std::set<int> candidates = owners_of(hazards_.producers_for(effects));
+    groups_.push_back({std::move(task), effects, owners_of(hazards_.predecessors_for(effects)), {}, number});
+    hazards_.add(number, effects);
+    for (const int predecessor : groups_.back().predecessors) groups_[predecessor].successors.insert(number);
+    // The latest first, because an earlier producer often feeds a later one, and can only join after it.
+    std::vector<std::string> reasons;
+    for (auto candidate = candidates.rbegin(); candidate != candidates.rend(); ++candidate) {
+      const std::string after = groups_[*candidate].task.ops.back();
+      const std::string_view obstacle = try_to_absorb(number, *candidate);
+      if (!obstacle.empty()) reasons.push_back(concat(groups_.back().task.ops.back(), " after ", after, ": ", obstacle));
+    }
+    std::ranges::move(reasons, std::back_inserter(groups_.back().task.not_fused));
+  }
+
+  // The programs of a batch, such as an optimizer's, share a launch, unless one can instead finish another kernel.
+  void add_batch(Task batch) {
+    for (kernels::Program& program : std::exchange(batch.programs, {})) {
+      Task alone{.programs = {program}, .ops = batch.ops};
+      const auto would_end = [&](int producer) {
+        const Group& group = groups_[producer];
+        return group.successors.empty() && group.task.programs.size() == 1 && !has_reduction(group.task.programs[0]) &&
+               merge(group.task.programs[0], program).program;
+      };
+      if (std::ranges::any_of(owners_of(hazards_.producers_for(effects_of(alone, work_))), would_end)) {
+        add(std::move(alone));
+      } else {
+        batch.programs.push_back(std::move(program));
+      }
+    }
+    if (!batch.programs.empty()) add(std::move(batch));
+  }
+
+  // Whether some other group must run after `first` and before `last`.
+  bool has_work_between(int first, int last) const {
+    std::vector<bool> seen(groups_.size());
+    std::vector<int> waiting = {first};
+    while (!waiting.empty()) {
+      const int group = waiting.back();
+      waiting.pop_back();
+      for (const int next : groups_[group].successors) {
+        if (next == last && group != first) return true;
+        if (next != last && !seen[next]) waiting.push_back(next);
+        seen[next] = true;
+      }
+    }
+    return false;
+  }
+
+  // Returns the obstacle, if there is one.
+  std::string_view try_to_absorb(int into, int from) {
+    Group &consumer = groups_[into], &producer = groups_[from];
+    if (producer.task.call || consumer.task.call) return "one of them is a library call or a hand-written kernel";
+    if (producer.task.programs.size() > 1 || consumer.task.programs.size() > 1) return "one of them is a batch over many tensors";
+    if (has_work_between(from, into)) return "other work must run between them";
+    const auto guards = [](const Group& a, const Group& b) { return a.effects.writes.contains(kFaultSlot) && b.effects.reads.contains(kFaultSlot); };
+    if (guards(producer, consumer) || guards(consumer, producer)) return "one checks indices, and a bad one must not affect the other";
+    Merged merged = merge(producer.task.programs[0], consumer.task.programs[0]);
+    if (!merged.program) return merged.obstacle;
+
+    consumer.task.programs[0] = *std::move(merged.program);
+    consumer.task.ops.insert(consumer.task.ops.begin(), producer.task.ops.begin(), producer.task.ops.end());
+    consumer.task.not_fused.insert(consumer.task.not_fused.begin(), producer.task.not_fused.begin(), producer.task.not_fused.end());
+    consumer.effects = effects_of(consumer.task, work_);
+    for (const auto& [side, other_side] : {std::pair{&Group::predecessors, &Group::successors}, {&Group::successors, &Group::predecessors}}) {
+      for (const int neighbour : std::exchange(producer.*side, {})) {
+        (groups_[neighbour].*other_side).erase(from);
+        if (neighbour == into) continue;
+        (groups_[neighbour].*other_side).insert(into);
+        (consumer.*side).insert(neighbour);
+      }
+    }
+    producer = {.owner = into};
+    return {};
+  }
+
+  // As close to the recorded order as the merges allow.
+  void emit_in_order() {
+    std::priority_queue<int, std::vector<int>, std::greater<>> ready;
+    for (int number = 0; number < std::ssize(groups_); ++number) {
+      if (groups_[number].owner == number && groups_[number].predecessors.empty()) ready.push(number);
+    }
+    while (!ready.empty()) {
+      const int number = ready.top();
+      ready.pop();
+      work_.tasks.push_back(std::move(groups_[number].task));
+      for (const int next : groups_[number].successors) {
+        groups_[next].predecessors.erase(number);
+        if (groups_[next].predecessors.empty()) ready.push(next);
+      }
+    }
+  }
+
+  Work& work_;
+  Hazards hazards_;
+  std::vector<Group> groups_;
+};
+
+}  // namespace
+
+void fuse(Work& work) { Fuser(work).run(); }
+
+}  // namespace weft::compiler

@@ -1,0 +1,102 @@
+// What plans contain. The CPU runs the same plans as a GPU, so these need none.
+
+#include "weft/tests/testing.h"
+
+namespace weft::testing {
+namespace {
+
+WEFT_DEVICE_SUITE(Fusion);
+
+PlanReport plan_of(const std::function<Tensors()>& body) {
+  auto compiled = compile(body);
+  const Tensors actual = compiled(), expected = body();
+  for (size_t i = 0; i < actual.size(); ++i) EXPECT_THAT(actual[i], IsNear(expected[i], 1e-5));
+  return compiled.report().at(0);
+}
+
+void expect_one_kernel(const std::function<Tensors()>& body) {
+  const PlanReport plan = plan_of(body);
+  EXPECT_EQ(plan.kernels.size(), 1) << std::vector{plan};
+  EXPECT_EQ(plan.arena_bytes, 0);
+}
+
+TEST_P(Fusion, PointwiseChainsAreOneKernel) {
+  const Tensor x = randn({8, 12}, on()), row = randn({12}, on(kBFloat16));
+  expect_one_kernel([&] { return Tensors{tanh(sqrt(abs(x * 2 - 1) + 0.5) * x) / 3 + nn::relu(x)}; });
+  expect_one_kernel([&] { return Tensors{exp(x) * cos(x) + row.to(kFloat32) + ones_like(x)}; });
+  expect_one_kernel([&] { return Tensors{exp(exp(x).t()).t().view({2, 48}) + 1}; });
+  expect_one_kernel([&] {
+    const Tensor y = exp(x);
+    return Tensors{y + 1, y * 2};
+  });
+}
+
+TEST_P(Fusion, RowAndColumnReductionsTakeTheirNeighbours) {
+  const Tensor x = randn({8, 12}, on());
+  for (const int64_t dim : {0, 1}) {
+    expect_one_kernel([&] {
+      const Tensor weights = exp(x - x.amax(dim, true));
+      return Tensors{weights / weights.sum(dim, true)};
+    });
+    expect_one_kernel([&] { return Tensors{nn::relu((x - x.mean(dim, true)) * rsqrt(var(x, dim, {.keepdim = true}) + 1e-5))}; });
+    expect_one_kernel([&] { return Tensors{log(square(x).sum(dim)) + 1}; });
+  }
+}
+
+TEST_P(Fusion, ForwardBackwardAndUpdateShareAKernel) {
+  const Tensor w = randn({50}, leaf()), x = randn({50}, on());
+  optim::SGD sgd({w}, {.lr = 0.1, .momentum = 0.9});
+  auto step = compile([&] {
+    Tensor loss = square(tanh(w * x) - 1).sum();
+    loss.backward();
+    sgd.step();
+    sgd.zero_grad();
+    return loss;
+  });
+  step();
+  EXPECT_EQ(step.report().at(0).kernels.size(), 1) << step.report();
+}
+
+TEST_P(Fusion, DeadAndRepeatedWorkIsRemoved) {
+  const Tensor x = randn({16, 16}, on());
+  const PlanReport plan = plan_of([&] {
+    matmul(exp(x), x).sum();
+    return Tensors{matmul(x, x) * matmul(x, x)};
+  });
+  EXPECT_EQ(plan.instructions, 6);
+  EXPECT_EQ(plan.kernels.size(), 2);
+  const PlanReport changed = plan_of([&] {
+    const Tensor y = x.clone(), before = matmul(y, y);
+    return Tensors{before - matmul(y.add_(1), y)};
+  });
+  EXPECT_EQ(std::ranges::count(changed.kernels, std::vector<std::string>{"matmul"}, &KernelReport::ops), 2);
+}
+
+TEST_P(Fusion, TemporariesShareAnArena) {
+  const Tensor x = randn({256, 64}, on());
+  const PlanReport plan = plan_of([&] {
+    Tensor y = x;
+    for (int i = 0; i < 10; ++i) y = tanh(cumsum(y, 1) / 64);
+    return Tensors{y};
+  });
+  EXPECT_EQ(plan.arena_bytes, 2 * x.numel() * 4);
+}
+
+TEST_P(Fusion, AReportGivesTimesSourceAndReasons) {
+  auto f = compile([](const Tensor& x) {
+    const Tensor y = exp(x);
+    return cumsum(y + y.t(), 0).sum(0).sum();
+  });
+  const std::vector<PlanReport> plans = f.profile(ones({4, 4}, on()));
+  const std::vector<KernelReport>& kernels = plans.at(0).kernels;
+  ASSERT_EQ(kernels.size(), 5) << plans;
+  EXPECT_THAT(kernels[0].source, HasSubstr("exp"));
+  EXPECT_THAT(kernels[1].not_fused, ElementsAre("add after exp: one touches elements that the other writes from another position"));
+  EXPECT_THAT(kernels[2].not_fused, ElementsAre(HasSubstr("hand-written")));
+  EXPECT_THAT(kernels[4].not_fused, ElementsAre("sum after sum: they reduce over different dimensions"));
+  for (const KernelReport& kernel : kernels) EXPECT_GT(kernel.microseconds, 0);
+  EXPECT_THAT(concat(plans), HasSubstr("5 instructions on "));
+}
+
+}  // namespace
+}  // namespace weft::testing

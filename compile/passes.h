@@ -1,0 +1,27 @@
+#pragma once
+
+// The passes from a script to the tasks of a plan, in the order in which they run.
+
+#include "weft/compile/task.h"
+
+namespace weft::compiler {
+
+// One task per call, except for calls that repeat an earlier one.
+Work lower(const Script& script);
+
+// Gives library calls a temporary copy of each dense operand in `moving`, so that their addresses stay the same.
+void stage_operands(Work& work, const std::set<int>& moving);
+
+// Replaces loads of casts, copies, constants and masks by the work that made them.
+void recompute_cheap_values(Work& work);
+
+// Removes tasks and stores whose results nothing sees. Checks stay.
+void remove_dead_work(Work& work);
+
+// Merges each program with those whose results it reads, wherever one kernel can do both.
+void fuse(Work& work);
+
+// Adds a task that fills each temporary with NaN before its first use.
+void poison_temporaries(Work& work);
+
+}  // namespace weft::compiler
