@@ -42,10 +42,13 @@ Lookup along(const char* op, const Shape& sizes, int dim, Tensor index) {
 }
 
 Lookup by_element(const char* op, const Tensor& x, int64_t dim, const Tensor& index) {
-  check_index(op, x, index);
+  check_same_device(op, x, index);
   const int at = wrap_dim(op, dim, x.dim());
   const Shape whole = x.dim() == 0 ? Shape{1} : x.sizes(), sizes = index.dim() == 0 ? Shape{1} : index.sizes();
-  if (index.numel() == 0) return {op, sizes, Shape::filled(sizes.size(), Lookup::kNoDim), {at}, {index}};
+  // As in PyTorch, an empty index may have any shape and dtype.
+  if (index.numel() == 0)
+    return {op, sizes, Shape::filled(sizes.size(), Lookup::kNoDim), {at}, {empty(sizes, {kInt64, x.device()})}};
+  check_index(op, x, index);
   bool fits = sizes.size() == whole.size();
   for (int d = 0; fits && d < sizes.size(); ++d) fits = d == at || sizes[d] <= whole[d];
   if (!fits)

@@ -62,5 +62,22 @@ TEST_P(Subscripts, ManyAdditionsToOnePlaceAreAccurateAndCanRepeatExactly) {
   EXPECT_THAT(sums[0], IsNear(values.sum(0), 1e-5));
 }
 
+TEST_P(Subscripts, AZeroDimensionalIndexActsAsAnInteger) {
+  const Tensor x = arange(24, on()).view({2, 3, 4}), one = tensor(1, on(kInt64)), some = tensor({3, 0}, on(kInt64));
+  EXPECT_THAT(x.index({one, Slice(), some}), Holds({{15, 12}, {19, 16}, {23, 20}}));
+  EXPECT_THAT(x.index({one, Slice(), one}), Holds({13, 17, 21}));
+  EXPECT_THAT(x.index({kNewAxis, some / 3 > 0, Slice(), one}), Holds({{{1, 5, 9}}}));
+  x.index_put_({one, Slice(), some}, tensor({-1, -2}, on()));
+  EXPECT_THAT(x[1][2], Holds({-2, 21, 22, -1}));
+}
+
+TEST_P(Subscripts, AnEmptyIndexMayHaveAnyDtype) {
+  const Tensor x = ones({5}, leaf()), none = zeros({2, 0}, on(kUInt8));
+  EXPECT_EQ(gather(x, 0, none).sizes(), Shape({2, 0}));
+  EXPECT_THAT(grad({gather(x, 0, none).sum()}, {x})[0], Holds({0, 0, 0, 0, 0}));
+  EXPECT_THAT(scatter_add(x, 0, none, x), IsNear(x));
+  EXPECT_REFUSED(gather(x, 0, zeros({1}, on(kUInt8))), "gather", "uint8");
+}
+
 }  // namespace
 }  // namespace weft::testing

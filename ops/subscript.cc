@@ -75,8 +75,12 @@ class Subscript {
       lookup.sizes.push_back(view_.sizes()[dim]);
     }
     // The picked dimensions replace neighbouring indexed ones in place, and otherwise come first.
-    const bool are_neighbours = lookup.indexed.back() - lookup.indexed[0] + 1 == lookup.indexed.size();
-    const int place = are_neighbours ? static_cast<int>(lookup.indexed[0]) : 0;
+    // A 0-d index counts as an integer, whose dimension is simply gone.
+    Shape places;
+    for (int i = 0; i < lookup.indexed.size(); ++i) {
+      if (lookup.indices[i].dim() > 0) places.push_back(lookup.indexed[i] - i);
+    }
+    const int place = !places.empty() && places[0] == places.back() ? static_cast<int>(places[0]) : 0;
     for (Tensor& index : lookup.indices)
       index = index.view(index.sizes() + Shape::filled(lookup.sizes.size() - place, 1));
     for (int dim = 0; dim < picked.size(); ++dim) {
