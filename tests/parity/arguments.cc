@@ -44,6 +44,10 @@ std::optional<Operand> Arguments::optional_operand(const std::string& name) cons
   return has(name) ? std::optional(operand(name)) : std::nullopt;
 }
 
+int64_t Arguments::integer(const std::string& name) const {
+  return tensors_.contains(name) ? tensor(name).item<int64_t>() : values_.at(name).get<int64_t>();
+}
+
 std::optional<int64_t> Arguments::optional_integer(const std::string& name) const {
   return has(name) ? std::optional(integer(name)) : std::nullopt;
 }

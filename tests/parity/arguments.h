@@ -31,12 +31,14 @@ class Arguments {
 
   bool has(const std::string& name) const { return !values_.at(name).is_null(); }
   bool flag(const std::string& name) const { return values_.at(name); }
-  int64_t integer(const std::string& name) const { return values_.at(name); }
+  // From a number or a 0-d tensor.
+  int64_t integer(const std::string& name) const;
   std::optional<int64_t> optional_integer(const std::string& name) const;
   double real(const std::string& name) const { return scalar(name).to<double>(); }
   Scalar scalar(const std::string& name) const;
   // From a list, one integer, or null.
   Shape shape(const std::string& name) const;
+  bool is_empty_list(const std::string& name) const { return values_.at(name) == Json::array(); }
 
  private:
   const Json& values_;

@@ -21,8 +21,11 @@ Tensor roll_each(Tensor x, const Shape& shifts, const Shape& dims) {
 
 #define OP(name, ...) {name, [](const Arguments& a) { return listed(__VA_ARGS__); }}
 #define CALL(op, ...) OP(#op, op(a.input() __VA_OPT__(, ) __VA_ARGS__))
-#define BINARY(op) CALL(op, a.operand("other"))
+#define BINARY(op) OP(#op, op(a.operand("input"), a.operand("other")))
 #define REDUCTION(op) CALL(op, a.shape("dim"), a.flag("keepdim"))
+// To PyTorch's any, all and squeeze, an empty list means no dimension. To Weft it always means every one.
+#define TEST_REDUCTION(op) \
+  OP(#op, a.is_empty_list("dim") ? a.input().to(kBool) : op(a.input(), a.shape("dim"), a.flag("keepdim")))
 
 }  // namespace
 
@@ -39,7 +42,7 @@ Tensors call_op(const std::string& op, const Arguments& arguments) {
       BINARY(maximum), BINARY(minimum), BINARY(remainder), BINARY(eq), BINARY(ne), BINARY(lt),
       BINARY(le), BINARY(gt), BINARY(ge), BINARY(logical_and), BINARY(logical_or),
       REDUCTION(sum), REDUCTION(mean), REDUCTION(prod), REDUCTION(amax),
-      REDUCTION(amin), REDUCTION(any), REDUCTION(all), REDUCTION(logsumexp),
+      REDUCTION(amin), TEST_REDUCTION(any), TEST_REDUCTION(all), REDUCTION(logsumexp),
       CALL(clamp, a.optional_operand("min"), a.optional_operand("max")),
       OP("where", where(a.tensor("condition"), a.operand("input"), a.operand("other"))),
       CALL(masked_fill, a.tensor("mask"), a.operand("value")),
@@ -60,7 +63,7 @@ Tensors call_op(const std::string& op, const Arguments& arguments) {
       CALL(repeat, a.shape("dims")),
       CALL(transpose, a.integer("dim0"), a.integer("dim1")),
       CALL(unsqueeze, a.integer("dim")),
-      CALL(squeeze, a.shape("dim")),
+      OP("squeeze", a.is_empty_list("dim") ? a.input() : squeeze(a.input(), a.shape("dim"))),
       CALL(flatten, a.integer("start_dim"), a.integer("end_dim")),
       CALL(narrow, a.integer("dim"), a.integer("start"), a.integer("length")),
       CALL(select, a.integer("dim"), a.integer("index")),
