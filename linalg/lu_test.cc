@@ -46,6 +46,9 @@ TEST_P(Lu, AgreesWithEigenOnTheExpectedBackEnd) {
 
 TEST_P(Lu, GivesLapacksPivots) {
   EXPECT_THAT(linalg::lu_factor(tensor({{0, 2, 0}, {0, 0, 3}, {1, 0, 0}}, on(kFloat64))).pivots, Holds({3, 3, 3}));
+  // 2 + 2i is smaller than 3 in magnitude, but larger in |re| + |im|.
+  EXPECT_THAT(linalg::lu_factor(tensor({{3, 1}, {Complex(2, 2), 1}}, on(kComplex128))).pivots, Holds({2, 2}));
+  EXPECT_THAT(linalg::lu_factor_ex(tensor({{0, 1}, {0, 2}}, on(kComplex64))).info, Holds(1));
 }
 
 TEST_P(Lu, TakesBatchesAndNamesASingularMatrix) {

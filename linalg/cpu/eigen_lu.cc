@@ -23,6 +23,32 @@ void write_swaps(const Eigen::VectorXi& destinations, int32_t* pivots) {
 }
 
 template <class T>
+using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+
+// LAPACK and cuSOLVER rank complex pivots by |re| + |im|, but Eigen's LU by magnitude, which gives other factors.
+// This factors `count` columns from `first` on, by halves so that most of the work is matrix products.
+template <class T>
+void factor_complex(Eigen::Map<Matrix<T>>& a, int64_t first, int64_t count, int32_t* pivots) {
+  if (count == 1) {
+    auto column = a.col(first).tail(a.rows() - first);
+    Eigen::Index largest = 0;
+    (column.real().cwiseAbs() + column.imag().cwiseAbs()).maxCoeff(&largest);
+    pivots[first] = static_cast<int32_t>(first + largest + 1);
+    if (largest > 0) a.row(first).swap(a.row(first + largest));
+    const T pivot = column[0];
+    if (pivot == T(0)) return;
+    for (T& element : column.tail(column.size() - 1)) element /= pivot;
+    return;
+  }
+  const int64_t left = count / 2, right = count - left, middle = first + left, below = a.rows() - middle;
+  factor_complex(a, first, left, pivots);
+  auto upper = a.block(first, middle, left, right);
+  a.block(first, first, left, left).template triangularView<Eigen::UnitLower>().solveInPlace(upper);
+  a.block(middle, middle, below, right).noalias() -= a.block(middle, first, below, left) * upper;
+  factor_complex(a, middle, right, pivots);
+}
+
+template <class T>
 class EigenLu final : public Executable {
  public:
   explicit EigenLu(const Signature& signature)
@@ -31,12 +57,16 @@ class EigenLu final : public Executable {
   std::string_view backend() const override { return "eigen"; }
 
   void launch(const Launch& launch) const override {
-    using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
     kernels::cpu::parallel_for(count_, n_ * n_ * n_ + 256, [&](int64_t first, int64_t last) {
       for (int64_t i = first; i < last; ++i) {
-        Eigen::Map<Matrix> matrix(launch.operand<T>(1) + i * n_ * n_, n_, n_);
-        const Eigen::PartialPivLU<Eigen::Ref<Matrix>> in_place(matrix);
-        write_swaps(in_place.permutationP().indices(), launch.operand<int32_t>(2) + i * n_);
+        Eigen::Map<Matrix<T>> matrix(launch.operand<T>(1) + i * n_ * n_, n_, n_);
+        int32_t* pivots = launch.operand<int32_t>(2) + i * n_;
+        if constexpr (Eigen::NumTraits<T>::IsComplex) {
+          factor_complex(matrix, 0, n_, pivots);
+        } else {
+          const Eigen::PartialPivLU<Eigen::Ref<Matrix<T>>> in_place(matrix);
+          write_swaps(in_place.permutationP().indices(), pivots);
+        }
         int32_t& info = launch.operand<int32_t>(3)[i] = 0;
         for (int64_t k = n_; k > 0; --k) info = matrix(k - 1, k - 1) == T(0) ? static_cast<int32_t>(k) : info;
       }
