@@ -5,6 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <tuple>
 
 #include "weft/core/tensor_factory.h"
 
@@ -84,10 +85,12 @@ class Reader {
       if (depth > 3) refuse("the header is nested too deeply");
       if (depth == 1 && event == Json::parse_event_t::key && !names.insert(value).second)
         refuse("the header lists ", value, " twice");
-      return true;
+      return depth == 0;
     };
     try {
-      Json parsed = Json::parse(header, check);
+      // The checking pass keeps nothing, because it would take quadratic time in what it kept.
+      std::ignore = Json::parse(header, check);
+      Json parsed = Json::parse(header);
       if (!parsed.is_object()) refuse("the header is not a JSON object");
       return parsed;
     } catch (const Json::exception& error) {

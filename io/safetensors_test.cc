@@ -1,3 +1,4 @@
+#include <ctime>
 #include <fstream>
 
 #include "weft/tests/testing.h"
@@ -73,6 +74,17 @@ TEST(Safetensors, NamesWhatIsWrong) {
   for (const auto& [bytes, cause] : cases)
     EXPECT_REFUSED(io::load_safetensors(file_of(bytes)), "load_safetensors", cause) << cause;
   EXPECT_REFUSED(io::load_safetensors("absent.safetensors"), "load_safetensors", "absent.safetensors: No such file");
+}
+
+// Quadratic work would take a minute or more.
+TEST(Safetensors, ReadsVeryManyTensors) {
+  constexpr int kCount = 100'000;
+  std::string header = "{";
+  for (int i = 0; i < kCount; ++i) header += entry(std::to_string(i).c_str(), "U8", "", i, i + 1) + ',';
+  header.back() = '}';
+  const std::clock_t start = std::clock();
+  EXPECT_EQ(io::load_safetensors(file_of(packed(header, std::string(kCount, 'x')))).tensors.size(), kCount);
+  EXPECT_LT(std::clock() - start, 20 * CLOCKS_PER_SEC);
 }
 
 }  // namespace
