@@ -69,12 +69,21 @@ class Checker {
     return grad(outputs, leaves, cotangents);
   }
 
+  void check_same_shapes(const Tensors& outputs) const {
+    const auto matches = [](const Tensor& output, const Tensor& weight) {
+      return output.defined() && (!weight.defined() || output.sizes() == weight.sizes());
+    };
+    if (!std::ranges::equal(outputs, weights_, matches))
+      fail("gradcheck", "the number or shapes of the outputs change within eps of the inputs, so there is no slope");
+  }
+
   // The derivative of the weighted sum along `direction` at one element. It stays on the device.
   Tensor slope(const Tensor& element, Complex direction) const {
     const Tensor original = element.clone();
     const auto outputs_at = [&](double step) {
       element.copy_(direction.imag() == 0 ? original + step : original + step * direction);
       Tensors outputs = evaluate();
+      check_same_shapes(outputs);
       for (Tensor& output : outputs) output = output.detach().clone();  // It may be a view of the input.
       return outputs;
     };

@@ -47,5 +47,13 @@ TEST_P(Gradcheck, RefusesToCheckNothing) {
                  "no output");
 }
 
+TEST_P(Gradcheck, RefusesOutputsThatChangeShape) {
+  const Tensor x = tensor({0, 1}, leaf(kFloat64));
+  const auto positive = [](const Tensors& v) { return Tensors{v[0].index({v[0] > 0})}; };
+  const auto pieces = [](const Tensors& v) { return unbind(v[0].index({v[0] >= 0}), 0); };
+  EXPECT_REFUSED(gradcheck(positive, {x}), "gradcheck", "shapes of the outputs change");
+  EXPECT_REFUSED(gradcheck(pieces, {x}), "gradcheck", "shapes of the outputs change");
+}
+
 }  // namespace
 }  // namespace weft::testing
