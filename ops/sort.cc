@@ -7,6 +7,7 @@
 #include "weft/ops/creation.h"
 #include "weft/ops/indexing.h"
 #include "weft/ops/reduce.h"
+#include "weft/ops/reduction.h"
 #include "weft/ops/views.h"
 
 namespace weft {
@@ -44,8 +45,10 @@ ValuesAndIndices first_in_order(const char* op, const Tensor& x, std::optional<i
   return result;
 }
 
-ValuesAndIndices values_at(const Tensor& x, int64_t dim, const Tensor& indices, bool keepdim) {
-  const Tensor values = gather(x, dim, indices);
+ValuesAndIndices extremes(const char* op, decltype(argmax)& find, const Tensor& x, int64_t dim, bool keepdim) {
+  check_not_complex(op, x);
+  Reduction(op, x, dim, keepdim).check_not_empty();
+  const Tensor indices = find(x, dim, true), values = gather(x, dim, indices);
   return keepdim ? ValuesAndIndices{values, indices} : ValuesAndIndices{values.squeeze(dim), indices.squeeze(dim)};
 }
 
@@ -63,12 +66,8 @@ ValuesAndIndices topk(const Tensor& x, int64_t k, int64_t dim, bool largest) {
   return first_in_order("topk", x, k, dim, largest);
 }
 
-ValuesAndIndices max(const Tensor& x, int64_t dim, bool keepdim) {
-  return values_at(x, dim, argmax(x, dim, true), keepdim);
-}
+ValuesAndIndices max(const Tensor& x, int64_t dim, bool keepdim) { return extremes("max", argmax, x, dim, keepdim); }
 
-ValuesAndIndices min(const Tensor& x, int64_t dim, bool keepdim) {
-  return values_at(x, dim, argmin(x, dim, true), keepdim);
-}
+ValuesAndIndices min(const Tensor& x, int64_t dim, bool keepdim) { return extremes("min", argmin, x, dim, keepdim); }
 
 }  // namespace weft
