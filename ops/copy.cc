@@ -41,6 +41,11 @@ DType autocast_type(const Tensor& x) {
   return is_half(x.dtype()) || x.dtype() == kFloat32 ? Autocast::dtype().value_or(x.dtype()) : x.dtype();
 }
 
+Tensor autocast(const char* op, const Tensor& x) {
+  check_defined(op, x);
+  return x.to(autocast_type(x));
+}
+
 Tensor Tensor::to(Device device, DType dtype) const {
   check_keeps_imaginary_part("to", *this, dtype);
   if (device == this->device() && dtype == this->dtype()) return *this;

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "weft/core/tensor_factory.h"
+#include "weft/ops/copy.h"
 #include "weft/ops/matmul.h"
 #include "weft/ops/pointwise.h"
 #include "weft/ops/views.h"
@@ -93,6 +94,7 @@ Term contract(Term a, Term b, const Labels& needed) {
         .reshape(term.sizes_of(batch) + Shape{term.sizes_of(down).product(), term.sizes_of(across).product()});
   };
   const Tensor left = matrices(a, rows, inner), right = matrices(b, inner, cols);
+  if (!inner.empty() && left.dtype() == kBool) fail("einsum", "cannot sum products of bool");
   const Tensor product = inner.empty() ? left * right : matmul(left, right);
   return {product.reshape(a.sizes_of(batch + rows) + b.sizes_of(cols)), batch + rows + cols};
 }
@@ -128,8 +130,9 @@ Tensor einsum(std::string_view equation, List<Tensor> operands) {
   std::vector<Term> terms;
   Labels all;
   int ellipsis_dims = 0;
-  for (size_t start = 0; const Tensor& operand : operands) {
-    check_same_kind("einsum", operands[0], operand);
+  for (size_t start = 0; const Tensor& given : operands) {
+    const Tensor operand = operands.size() > 1 ? autocast("einsum", given) : given;
+    check_same_kind("einsum", terms.empty() ? operand : terms[0].tensor, operand);
     const std::string subscripts = inputs.substr(start, inputs.find(',', start) - start);
     start += subscripts.size() + 1;
     const int unnamed = std::max(operand.dim() - letter_count(subscripts), 0);

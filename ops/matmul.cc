@@ -94,11 +94,6 @@ Tensor any_rank_product(const char* op, const Tensor& a, const Tensor& b, const 
   return product(op, a.reshape(tall), b, bias).view(rows + Shape{b.size(1)});
 }
 
-Tensor autocast(const char* op, const Tensor& x) {
-  check_defined(op, x);
-  return x.to(autocast_type(x));
-}
-
 void check_operands(const char* op, const Tensor& a, const Tensor& b) {
   check_same_kind(op, a, b);
   if (a.dtype() == kBool) fail(op, "is not defined for bool");

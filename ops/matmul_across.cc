@@ -6,6 +6,7 @@
 
 #include "weft/core/settings.h"
 #include "weft/core/tensor_factory.h"
+#include "weft/ops/copy.h"
 #include "weft/ops/creation.h"
 #include "weft/ops/matmul.h"
 #include "weft/ops/rearrange.h"
@@ -53,7 +54,9 @@ Speed speed_of(Device device, DType dtype) {
 }
 
 void check_arguments(const Tensor& a, const Tensor& b, List<Device> devices) {
-  check_same_kind(kOp, a, b);
+  check_same_device(kOp, a, b);
+  if (autocast_type(a) != autocast_type(b)) check_same_kind(kOp, a, b);
+  if (a.dtype() == kBool) fail(kOp, "is not defined for bool");
   const bool pairs_up = b.dim() == 2 || (b.dim() == 3 && a.dim() == 3 && (b.size(0) == a.size(0) || b.size(0) == 1));
   if (a.dim() < 2 || a.dim() > 3 || !pairs_up || a.size(-1) != b.size(-2)) {
     fail(kOp, "expected (m, k) or (batch, m, k) times (k, n) or (batch, k, n), but got shapes ", a.sizes(), " and ",
@@ -106,13 +109,14 @@ std::vector<double> matmul_shares(const Tensor& a, const Tensor& b, List<Device>
     size_t position;
   };
   std::vector<Cost> costs;
+  const DType dtype = autocast_type(a);
   const double b_split = splits_b_too(a, b, devices.size()) ? b_elements : 0;
   const double split_elements = a_elements + b_split + multiplications / static_cast<double>(a.size(-1));
   for (size_t i = 0; i < devices.size(); ++i) {
     if (std::ranges::find(devices, devices[i]) != devices.begin() + static_cast<int64_t>(i)) continue;
-    const Speed speed = speed_of(devices[i], a.dtype());
+    const Speed speed = speed_of(devices[i], dtype);
     const double copy =
-        devices[i] == a.device() ? 0 : speed.seconds_per_element + speed_of(a.device(), a.dtype()).seconds_per_element;
+        devices[i] == a.device() ? 0 : speed.seconds_per_element + speed_of(a.device(), dtype).seconds_per_element;
     costs.push_back(
         {copy * (b_elements - b_split), copy * split_elements + speed.seconds_per_multiplication * multiplications, i});
   }

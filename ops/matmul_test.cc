@@ -106,5 +106,19 @@ TEST_P(Products, SplitProductsHaveGradientsAndCheckTheirShares) {
   EXPECT_REFUSED(matmul_across(a, b, {Device::cuda(99)}), "matmul_across", "does not exist");
 }
 
+TEST_P(Products, AllFollowAutocast) {
+  const Tensor weight = tensor({{1, 2}, {3, 4}}, leaf());
+  const Autocast mixed(kBFloat16);
+  const Tensor hidden = matmul(eye(2, on()), weight);
+  for (const Tensor& product :
+       {einsum("ij,jk", {hidden, weight}), matmul_across(hidden, weight, {device(), device()}, {1, 1})}) {
+    EXPECT_EQ(product.dtype(), kBFloat16);
+    EXPECT_THAT(product, Holds({{7, 10}, {15, 22}}));
+  }
+  EXPECT_REFUSED(einsum("ij,jk", {hidden, weight.to(kFloat64)}), "einsum", "different dtypes");
+  EXPECT_REFUSED(einsum("ij,jk", {hidden > 0, hidden > 0}), "einsum", "bool");
+  EXPECT_REFUSED(matmul_across(hidden > 0, hidden > 0, {device()}), "matmul_across", "bool");
+}
+
 }  // namespace
 }  // namespace weft::testing
