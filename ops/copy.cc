@@ -10,12 +10,9 @@
 namespace weft {
 namespace {
 
-// Dropping imaginary parts unasked would give wrong results in silence.
 void check_keeps_imaginary_part(const char* op, const Tensor& x, DType dtype) {
   check_defined(op, x);
-  if (is_complex(x.dtype()) && !is_complex(dtype) && dtype != kBool) {
-    fail(op, "converting ", x.dtype(), " to ", dtype, " would lose the imaginary part; use real() or abs()");
-  }
+  weft::check_keeps_imaginary_part(op, x.dtype(), dtype);
 }
 
 void check_count(const char* op, const Tensor& x, size_t count) {

@@ -104,6 +104,7 @@ Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, Tensor
 }
 
 Tensor linspace(double start, double end, int64_t steps, TensorOptions options) {
+  for (const double bound : {start, end}) check_fits("linspace", bound, options.dtype.value_or(kFloat32));
   const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
   return make("linspace", {steps}, options, kFloat32,
               [&](const Tensor& out) { submit({kLinspace, {}, {out}, {}, {start, end, step}}); });
@@ -139,6 +140,7 @@ Tensor tensor(const TensorLiteral& literal, TensorOptions options) {
 Tensor from_host(const void* elements, DType dtype, size_t count, const Shape& sizes, TensorOptions options) {
   check_sizes("from_span", sizes);
   if (static_cast<size_t>(sizes.product()) != count) fail("from_span", count, " elements do not fill shape ", sizes);
+  check_keeps_imaginary_part("from_span", dtype, options.dtype.value_or(dtype));
   return placed("from_span", copy_of_host("from_span", elements, sizes, dtype), options);
 }
 

@@ -65,5 +65,25 @@ TEST_P(Creation, MultinomialFollowsItsWeights) {
   EXPECT_REFUSED(bernoulli(tensor({0.5, 1.5}, on())).cpu(), "bernoulli", "column 1");
 }
 
+TEST_P(Creation, UniformValuesStayBelowTheUpperEnd) {
+  for (const auto& [dtype, low] : {std::pair{kBFloat16, 1.0}, {kFloat16, 1.0}, {kFloat32, 1e5}, {kFloat64, 1e14}}) {
+    const Tensor values = empty({100'000}, on(dtype)).uniform_(low, low + 1).to(kFloat64) - low;
+    EXPECT_TRUE(((values >= 0) & (values < 1)).all().item<bool>()) << dtype;
+    EXPECT_THAT(values.mean(), Holds(0.5, 0.02)) << dtype;
+  }
+  EXPECT_THAT(empty({2}, on()).uniform_(3, 3), Holds({3, 3}));
+}
+
+TEST_P(Creation, RefusesValuesThatTheDtypeCannotHold) {
+  EXPECT_REFUSED(empty({2}, on()).uniform_(-3e38, 3e38), "uniform_", "cannot draw float32");
+  EXPECT_REFUSED(empty({2}, on(kFloat16)).normal_(1e5, 1), "normal_", "cannot draw float16");
+  EXPECT_REFUSED(randint(0, 5, {2}, on(kBool)), "randint", "from 0 to 4");
+  EXPECT_REFUSED(randint(0, 1000, {2}, on(kBFloat16)), "randint", "from 0 to 999");
+  EXPECT_REFUSED(randperm(300, on(kBFloat16)), "randperm", "from 0 to 299");
+  EXPECT_REFUSED(linspace(0, 1000, 3, on(kUInt8)), "linspace", "1000 does not fit");
+  const std::vector<Complex> values = {{1, 2}};
+  EXPECT_REFUSED(from_span(std::span(values), {1}, on(kFloat64)), "from_span", "imaginary part");
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -17,6 +17,12 @@ Tensor make(const char* op, const Shape& sizes, const TensorOptions& options, DT
   return tensor;
 }
 
+// Dropping imaginary parts unasked would give wrong results in silence.
+inline void check_keeps_imaginary_part(const char* op, DType from, DType to) {
+  if (is_complex(from) && !is_complex(to) && to != kBool)
+    fail(op, "converting ", from, " to ", to, " would lose the imaginary part; use real() or abs()");
+}
+
 inline void check_fits(const char* op, const Scalar& value, DType dtype) {
   if (!value.fits(dtype)) fail(op, value, " does not fit in ", dtype);
 }

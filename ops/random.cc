@@ -1,6 +1,7 @@
 #include "weft/ops/random.h"
 
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <numbers>
 
@@ -26,6 +27,15 @@ void store_scaled(Builder& b, const Expr& value) {
 constexpr Formula kUniform("rand", [](Builder& b) {
   b.iterate(b.output(0).sizes());
   store_scaled(b, draw_uniform(b, b.output(0).dtype));
+});
+
+// Scalars after the counter: the two ends. A value that rounds up to the excluded end wraps to the other.
+constexpr Formula kUniformBetween("uniform_", [](Builder& b) {
+  b.iterate(b.output(0).sizes());
+  const DType dtype = b.output(0).dtype, wide = kernels::compute_type(dtype);
+  const Expr low = b.scalar(1, wide), high = b.scalar(2, wide);
+  const Expr value = cast(low + (high - low) * draw_uniform(b, wide), dtype);
+  b.store(0, where(value < cast(high, dtype), value, low));
 });
 
 // The Box-Muller transform.
@@ -107,11 +117,25 @@ void draw(const Formula& formula, const Tensor& out, const Generator& generator,
   submit({formula, {}, {out}, {attribute}, {generator.reserve(out.numel()), offset, scale}});
 }
 
-const Tensor& redraw(const char* op, const Formula& formula, const Tensor& x, double offset, double scale) {
-  if (!std::isfinite(offset) || !std::isfinite(scale) || scale < 0)
-    fail(op, "the range or deviation must be finite and not negative");
+bool is_finite_in(DType dtype, std::initializer_list<double> values) {
+  const double largest = dtype == kFloat64 ? DBL_MAX : dtype == kFloat16 ? 65504 : FLT_MAX;
+  return std::ranges::all_of(values, [&](double value) { return std::abs(value) <= largest; });
+}
+
+// Rounding to `dtype` would make some integers likelier than others, and leave the range.
+void check_holds_integers(const char* op, int64_t lowest, int64_t highest, DType dtype) {
+  check_fits(op, lowest, dtype);
+  check_fits(op, highest, dtype);
+  if (dtype != kBool && !is_inexact(dtype)) return;
+  const int digits = real_type(dtype) == kFloat64 ? 53 : dtype == kFloat16 ? 11 : dtype == kBFloat16 ? 8 : 24;
+  const int64_t limit = dtype == kBool ? 1 : int64_t{1} << digits;
+  if (highest > limit || lowest < (dtype == kBool ? 0 : -limit))
+    fail(op, dtype, " cannot hold every integer from ", lowest, " to ", highest);
+}
+
+const Tensor& redraw(const char* op, const Formula& formula, const Tensor& x, double first, double second) {
   const bool tracked = autograd::check_write(op, x, {});
-  draw(formula, x, Generator::global(), offset, scale);
+  draw(formula, x, Generator::global(), first, second);
   if (tracked) autograd::record_write(op, x, {});
   return x;
 }
@@ -137,15 +161,14 @@ Tensor randint(int64_t low, int64_t high, const Shape& sizes, TensorOptions opti
   if (low >= high || __builtin_sub_overflow(high, low, &count))
     fail("randint", "cannot draw from [", low, ", ", high, ")");
   return make("randint", sizes, options, kInt64, [&](const Tensor& out) {
-    check_fits("randint", low, out.dtype());
-    check_fits("randint", high - 1, out.dtype());
+    check_holds_integers("randint", low, high - 1, out.dtype());
     draw(kInteger, out, generator, low, count, count >> 31 != 0 ? 1 : 0);
   });
 }
 
 Tensor randperm(int64_t count, TensorOptions options, const Generator& generator) {
   const Tensor keys = allocate("randperm", {count}, kInt64, options.device);
-  check_fits("randperm", std::max<int64_t>(count - 1, 0), options.dtype.value_or(kInt64));
+  check_holds_integers("randperm", 0, std::max<int64_t>(count - 1, 0), options.dtype.value_or(kInt64));
   draw(kBits, keys, generator, 0, 0);
   return argsort(keys).to(options.dtype.value_or(kInt64)).requires_grad_(options.requires_grad);
 }
@@ -179,11 +202,15 @@ Tensor multinomial(const Tensor& weights, int64_t count, bool replacement, const
 
 const Tensor& Tensor::uniform_(double low, double high) const {
   check_floating("uniform_", *this);
-  return redraw("uniform_", kUniform, *this, low, high - low);
+  if (!(low <= high) || !is_finite_in(dtype(), {low, high, high - low}))
+    fail("uniform_", "cannot draw ", dtype(), " from [", low, ", ", high, ")");
+  return redraw("uniform_", kUniformBetween, *this, low, high);
 }
 
 const Tensor& Tensor::normal_(double mean, double deviation) const {
   check_inexact("normal_", *this);
+  if (deviation < 0 || !is_finite_in(real_type(dtype()), {mean, deviation}))
+    fail("normal_", "cannot draw ", dtype(), " with mean ", mean, " and deviation ", deviation);
   return redraw("normal_", kNormal, *this, mean, deviation);
 }
 
