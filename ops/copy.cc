@@ -10,12 +10,9 @@
 namespace weft {
 namespace {
 
-// Dropping imaginary parts unasked would give wrong results in silence.
 void check_keeps_imaginary_part(const char* op, const Tensor& x, DType dtype) {
   check_defined(op, x);
-  if (is_complex(x.dtype()) && !is_complex(dtype) && dtype != kBool) {
-    fail(op, "converting ", x.dtype(), " to ", dtype, " would lose the imaginary part; use real() or abs()");
-  }
+  weft::check_keeps_imaginary_part(op, x.dtype(), dtype);
 }
 
 void check_count(const char* op, const Tensor& x, size_t count) {
@@ -39,6 +36,11 @@ Tensor channels_last(const Tensor& x) {
 
 DType autocast_type(const Tensor& x) {
   return is_half(x.dtype()) || x.dtype() == kFloat32 ? Autocast::dtype().value_or(x.dtype()) : x.dtype();
+}
+
+Tensor autocast(const char* op, const Tensor& x) {
+  check_defined(op, x);
+  return x.to(autocast_type(x));
 }
 
 Tensor Tensor::to(Device device, DType dtype) const {
