@@ -69,6 +69,7 @@ TEST_P(Autograd, RefusesASecondPassUnlessRetained) {
   EXPECT_THAT(x.grad(), Holds(12));
   EXPECT_REFUSED(ones({2}, leaf()).backward(), "backward", "(2)");
   EXPECT_REFUSED(ones({2}, leaf()).backward(ones({3}, on())), "backward", "(3)");
+  EXPECT_REFUSED(ones({2}, leaf()).backward(ones({2}, on(kComplex64))), "backward", "complex64");
   EXPECT_REFUSED(ones({2}, on(kInt64)).requires_grad_(), "requires_grad_", "int64");
 }
 

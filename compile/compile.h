@@ -78,10 +78,12 @@ class Compiled {
   Compiled(Function function, CompileOptions options) : function_(std::move(function)), cache_(compiler::make_plan_cache(options)) {}
 
   template <class... Args>
+    requires std::is_invocable_v<Function&, Args...>
   decltype(auto) operator()(Args&&... args) {
     return call(function_, false, std::forward<Args>(args)...);
   }
   template <class... Args>
+    requires std::is_invocable_v<const Function&, Args...>
   decltype(auto) operator()(Args&&... args) const {
     return call(function_, false, std::forward<Args>(args)...);
   }

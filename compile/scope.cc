@@ -4,6 +4,7 @@
 
 #include "weft/compile/compile.h"
 #include "weft/compile/plan_cache.h"
+#include "weft/core/per_thread.h"
 
 namespace weft::compiler {
 namespace {
@@ -61,16 +62,11 @@ class Scope::Session final : public Recorder {
   }
 
  private:
-  static Recordings& thread_recordings() {
-    static thread_local Recordings recordings;
-    return recordings;
-  }
-
   Recording& recording_for(Device device) { return recordings_[device.is_cpu() ? 0 : device.index() + 1]; }
 
   PlanCache& cache_;
   const bool is_timed_;
-  Recordings& recordings_ = thread_recordings();
+  Recordings& recordings_ = per_thread<Recordings>();
   std::vector<Run> runs_;
 };
 

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "weft/core/per_thread.h"
+
 namespace weft {
 namespace {
 
@@ -133,8 +135,7 @@ Signature signature_of(const Instruction& instruction, Device device, std::span<
 }
 
 const Executable& find_executable(const Instruction& instruction, Device device, std::span<void* const> data) {
-  static thread_local ThreadCache cache;
-  return cache.find(instruction, device, data);
+  return per_thread<ThreadCache>().find(instruction, device, data);
 }
 
 }  // namespace weft

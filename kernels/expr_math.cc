@@ -9,6 +9,9 @@ namespace {
 bool complex(const Expr& x) { return is_complex(x.dtype()); }
 Expr times_i(const Expr& z) { return make_complex(-imag(z), real(z)); }
 Expr over_i(const Expr& z) { return make_complex(imag(z), -real(z)); }
+// Unlike 1 + z, it keeps the sign of a zero imaginary part.
+Expr one_plus(const Expr& z) { return make_complex(1 + real(z), imag(z)); }
+Expr asinh(const Expr& x) { return sign(x) * log1p(abs(x) + abs(x) * (abs(x) / (1 + hypot(x, 1)))); }
 Expr rounded(Op op, const Expr& x) { return is_inexact(x.dtype()) ? apply(op, x) : x; }
 
 // Zero times infinity stays zero, so that a real argument gives a real result.
@@ -34,6 +37,37 @@ Expr exp(const Expr& x) {
 }
 
 Expr log(const Expr& x) { return complex(x) ? make_complex(log(abs(x)), angle(x)) : apply(Op::kLog, x); }
+
+Expr expm1(const Expr& x) {
+  if (!complex(x)) return apply(Op::kExpm1, x);
+  return make_complex(expm1(real(x)) * cos(imag(x)) - 2 * square(sin(imag(x) / 2)), imag(exp(x)));
+}
+
+Expr log1p(const Expr& x) {
+  if (!complex(x)) return apply(Op::kLog1p, x);
+  const Expr re = real(x), im = imag(x);
+  return make_complex(where(abs(x) < 0.5, log1p(re * (2 + re) + im * im) / 2, log(hypot(1 + re, im))), atan2(im, 1 + re));
+}
+
+Expr log2(const Expr& x) { return complex(x) ? log(x) * std::numbers::log2e : apply(Op::kLog2, x); }
+
+// The complex forms of these two are Kahan's, which are right on the branch cuts.
+Expr asin(const Expr& x) {
+  if (!complex(x)) return apply(Op::kAsin, x);
+  const Expr below = sqrt(one_plus(-x)), above = sqrt(one_plus(x));
+  return make_complex(atan2(real(x), real(below * above)), asinh(imag(conj(below) * above)));
+}
+
+Expr acos(const Expr& x) {
+  if (!complex(x)) return apply(Op::kAcos, x);
+  return make_complex(2 * atan2(real(sqrt(one_plus(-x))), real(sqrt(one_plus(x)))), -imag(asin(x)));
+}
+
+Expr atan(const Expr& x) {
+  if (!complex(x)) return apply(Op::kAtan, x);
+  const Expr twice = over_i(log1p(times_i(x)) - log1p(-times_i(x)));
+  return make_complex(real(twice) / 2, imag(twice) / 2);
+}
 
 Expr sqrt(const Expr& x) {
   if (!complex(x)) return apply(Op::kSqrt, x);

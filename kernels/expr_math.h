@@ -15,6 +15,12 @@ Expr conj(const Expr& x);
 Expr angle(const Expr& x);
 Expr exp(const Expr& x);
 Expr log(const Expr& x);
+Expr expm1(const Expr& x);
+Expr log1p(const Expr& x);
+Expr log2(const Expr& x);
+Expr asin(const Expr& x);
+Expr acos(const Expr& x);
+Expr atan(const Expr& x);
 Expr sqrt(const Expr& x);
 Expr rsqrt(const Expr& x);
 Expr sin(const Expr& x);
@@ -40,12 +46,6 @@ Expr trunc(const Expr& x);
 Expr remainder(const Expr& a, const Expr& b);
 Expr floor_divide(const Expr& a, const Expr& b);
 inline Expr sign(const Expr& x) { return apply(Op::kSign, x); }
-inline Expr expm1(const Expr& x) { return apply(Op::kExpm1, x); }
-inline Expr log1p(const Expr& x) { return apply(Op::kLog1p, x); }
-inline Expr log2(const Expr& x) { return apply(Op::kLog2, x); }
-inline Expr asin(const Expr& x) { return apply(Op::kAsin, x); }
-inline Expr acos(const Expr& x) { return apply(Op::kAcos, x); }
-inline Expr atan(const Expr& x) { return apply(Op::kAtan, x); }
 inline Expr erf(const Expr& x) { return apply(Op::kErf, x); }
 inline Expr lgamma(const Expr& x) { return apply(Op::kLgamma, x); }
 inline Expr polygamma(const Expr& order, const Expr& x) { return apply(Op::kPolygamma, order, x); }

@@ -36,19 +36,19 @@ constexpr Formula kRows(kOp, [](Builder& b) {
   b.store_kept(2, log_sum);
 });
 
-// The mean's divisor. It is a kernel of its own so that the gradient need not wait for the total, and under compile
-// can share the rows' kernel.
-constexpr Formula kCount("count_targets", [](Builder& b) {
+Expr count_of_targets(Builder& b) {
   b.iterate(b.input(0).sizes(), all_dims(b.input(0).sizes().size()));
-  b.store(0, sum(cast(!is_ignored(b, b.load(0)), kInt64)));
+  return sum(cast(!is_ignored(b, b.load(0)), kInt64));
+}
+
+// Inputs: the target and the rows' losses. The attribute asks for the mean.
+constexpr Formula kTotal(kOp, [](Builder& b) {
+  const Expr count = count_of_targets(b), total = sum(b.load(1));
+  b.store(0, b.attribute(0) != 0 ? total / count : total);
 });
 
-// Inputs: the rows' losses and any divisor.
-constexpr Formula kTotal(kOp, [](Builder& b) {
-  b.iterate(b.input(0).sizes(), all_dims(b.input(0).sizes().size()));
-  const Expr total = sum(b.load(0));
-  b.store(0, b.input(1).defined ? total / b.load(1) : total);
-});
+// The gradient counts for itself, so that it need not wait for the total and under compile can join the rows' kernel.
+constexpr Formula kCount("count_targets", [](Builder& b) { b.store(0, count_of_targets(b)); });
 
 // Inputs: logits, target, the two terms, the loss's gradient and any divisor.
 constexpr Formula kBackward("cross_entropy_backward", [](Builder& b) {
@@ -86,15 +86,16 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, CrossEntropyOpt
                log_sum = make(target.sizes(), wide);
   submit({kRows, {logits, target}, {rows, shift, log_sum}, {}, {options.ignore_index}});
   Tensor loss = reduces ? make({}, dtype) : rows;
-  const Tensor count = options.reduction == Reduce::kMean ? make({}, wide) : Tensor();
-  if (count.defined()) submit({kCount, {target}, {count}, {}, {options.ignore_index}});
-  if (reduces) submit({kTotal, {rows, count}, {loss}});
+  const bool is_mean = options.reduction == Reduce::kMean;
+  if (reduces) submit({kTotal, {target, rows}, {loss}, {is_mean}, {options.ignore_index}});
   if (!autograd::tracks({logits})) return loss;
 
   autograd::record(kOp, {loss}, {logits},
-                   [shift, log_sum, count, ignored = options.ignore_index,
+                   [shift, log_sum, is_mean, ignored = options.ignore_index,
                     saved = std::array{Saved(logits), Saved(target)}](const Tensor& grad) {
                      const Tensor logits = *saved[0], target = *saved[1];
+const Tensor count = is_mean ? allocate(kOp, {}, shift.dtype(), shift.device()) : Tensor();
+if (is_mean) submit({kCount, {target}, {count}, {}, {ignored}});
                      if (is_grad_enabled())
                        return composed_gradient(logits.to(shift.dtype()), target,
                                                 count.defined() ? grad / clamp(count, 1) : grad, ignored);

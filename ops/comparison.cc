@@ -7,7 +7,7 @@ namespace {
 using kernels::Builder;
 
 constexpr Typing kOrderTestTyping{.domain = kOrdered, .result = Typing::kTruth};
-constexpr Typing kMaskedTyping{.domain = kAnyDomain, .has_mask = true};
+constexpr Typing kMaskedTyping{.domain = kAnyDomain, .has_mask = true, .selects = true};
 
 // clang-format off
 constinit const PointwiseOp kEq("eq", kTestTyping, [](Expr a, Expr b) { return a == b; });

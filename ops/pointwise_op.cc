@@ -159,7 +159,7 @@ PointwiseOp::Call PointwiseOp::resolve(List<Operand> args) const {
     if (typing_.to_float) call.common = kFloat32;
     for (const Scalar& scalar : call.scalars) {
       if (typing_.result == Typing::kTruth && !scalar.fits(call.common)) call.common = kInt64;
-      if (!scalar.fits(typing_.has_mask ? call.common : compute_type(call.common)))
+      if (!scalar.fits(typing_.selects ? call.common : compute_type(call.common)))
         fail(name(), scalar, " does not fit in ", call.common);
     }
   }

@@ -31,13 +31,15 @@ struct Typing {
   Result result = kCommon;
   // Whether the last argument is a bool tensor that takes no part in promotion.
   bool has_mask = false;
+  // Whether the result is one of the arguments, which must then fit its dtype instead of wrapping.
+  bool selects = false;
 };
 
 inline constexpr int kOrdered = kernels::kBools | kernels::kIntegers | kernels::kReals;
 inline constexpr int kAnyDomain = kOrdered | kernels::kComplexes;
 inline constexpr Typing kAnyTyping{kAnyDomain};
 inline constexpr Typing kNumberTyping{kAnyDomain & ~kernels::kBools};
-inline constexpr Typing kOrderedTyping{kOrdered};
+inline constexpr Typing kOrderedTyping{.domain = kOrdered, .selects = true};
 inline constexpr Typing kRealTyping{kernels::kIntegers | kernels::kReals};
 inline constexpr Typing kBitsTyping{kernels::kBools | kernels::kIntegers};
 inline constexpr Typing kFloatTyping{.domain = kAnyDomain, .to_float = true};

@@ -20,7 +20,8 @@ Expr widened_input(Builder& b) { return cast(kInput(b), b.output(0).dtype); }
 
 Expr variance(Builder& b) {
   const Expr x = kInput(b);
-  return squared_deviations(x) / b.scalar(0, x.dtype());
+  const Expr squares = squared_deviations(real(x));
+  return (is_complex(x.dtype()) ? squares + squared_deviations(imag(x)) : squares) / b.scalar(0, squares.dtype());
 }
 
 // Flipping every bit reverses the order of integers without overflow.
@@ -75,10 +76,10 @@ Tensor product_of_others(const Tensor& x, const Dims& dims) {
 }
 
 Tensor spread_of(const char* op, bool is_root, const Tensor& x, const Dims& dims, VarianceOptions options) {
-  check_floating(op, x);
+  check_inexact(op, x);
   const Reduction r(op, x, dims, options.keepdim);
   const double divisor = std::max(static_cast<double>(r.count()) - options.correction, 0.0);
-  Tensor out = r.run(is_root ? kStddev : kVar, x, x.dtype(), {divisor});
+  Tensor out = r.run(is_root ? kStddev : kVar, x, real_type(x.dtype()), {divisor});
   if (!autograd::tracks({x})) return out;
   autograd::record(op, {out}, {x},
                    [=, x = Saved(x), root = is_root ? Saved::output(out) : Saved()](const Tensor& grad) {

@@ -31,14 +31,14 @@ constinit const PointwiseOp kRsqrt("rsqrt", kFloatTyping, [](Expr x) { return rs
 
 constinit const PointwiseOp kExp("exp", kFloatTyping, [](Expr x) { return exp(x); },
     [](const auto& v) { return v.grad * conj(v.out); });
-constinit const PointwiseOp kExpm1("expm1", kRealFloatTyping, [](Expr x) { return expm1(x); },
-    [](const auto& v) { return v.grad * exp(v.x); });
+constinit const PointwiseOp kExpm1("expm1", kFloatTyping, [](Expr x) { return expm1(x); },
+    [](const auto& v) { return v.grad * conj(exp(v.x)); });
 constinit const PointwiseOp kLog("log", kFloatTyping, [](Expr x) { return log(x); },
     [](const auto& v) { return v.grad / conj(v.x); });
-constinit const PointwiseOp kLog1p("log1p", kRealFloatTyping, [](Expr x) { return log1p(x); },
-    [](const auto& v) { return v.grad / (1 + v.x); });
-constinit const PointwiseOp kLog2("log2", kRealFloatTyping, [](Expr x) { return log2(x); },
-    [](const auto& v) { return v.grad / (v.x * std::numbers::ln2); });
+constinit const PointwiseOp kLog1p("log1p", kFloatTyping, [](Expr x) { return log1p(x); },
+    [](const auto& v) { return v.grad / conj(1 + v.x); });
+constinit const PointwiseOp kLog2("log2", kFloatTyping, [](Expr x) { return log2(x); },
+    [](const auto& v) { return v.grad / conj(v.x * std::numbers::ln2); });
 
 constinit const PointwiseOp kSin("sin", kFloatTyping, [](Expr x) { return sin(x); },
     [](const auto& v) { return v.grad * conj(cos(v.x)); });
@@ -46,12 +46,12 @@ constinit const PointwiseOp kCos("cos", kFloatTyping, [](Expr x) { return cos(x)
     [](const auto& v) { return -v.grad * conj(sin(v.x)); });
 constinit const PointwiseOp kTan("tan", kFloatTyping, [](Expr x) { return tan(x); },
     [](const auto& v) { return v.grad * conj(1 + square(v.out)); });
-constinit const PointwiseOp kAsin("asin", kRealFloatTyping, [](Expr x) { return asin(x); },
-    [](const auto& v) { return v.grad * rsqrt((1 - v.x) * (1 + v.x)); });
-constinit const PointwiseOp kAcos("acos", kRealFloatTyping, [](Expr x) { return acos(x); },
-    [](const auto& v) { return -v.grad * rsqrt((1 - v.x) * (1 + v.x)); });
-constinit const PointwiseOp kAtan("atan", kRealFloatTyping, [](Expr x) { return atan(x); },
-    [](const auto& v) { return v.grad / (1 + square(v.x)); });
+constinit const PointwiseOp kAsin("asin", kFloatTyping, [](Expr x) { return asin(x); },
+    [](const auto& v) { return v.grad * conj(rsqrt((1 - v.x) * (1 + v.x))); });
+constinit const PointwiseOp kAcos("acos", kFloatTyping, [](Expr x) { return acos(x); },
+    [](const auto& v) { return -v.grad * conj(rsqrt((1 - v.x) * (1 + v.x))); });
+constinit const PointwiseOp kAtan("atan", kFloatTyping, [](Expr x) { return atan(x); },
+    [](const auto& v) { return v.grad / conj(1 + square(v.x)); });
 constinit const PointwiseOp kSinh("sinh", kFloatTyping, [](Expr x) { return sinh(x); },
     [](const auto& v) { return v.grad * conj(cosh(v.x)); });
 constinit const PointwiseOp kCosh("cosh", kFloatTyping, [](Expr x) { return cosh(x); },

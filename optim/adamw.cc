@@ -18,7 +18,7 @@ constexpr kernels::Formula kCount("count_step",
                                   },
                                   {.inputs = 1, .outputs = 1});
 
-enum ScalarName : uint8_t { kRate, kShrink, kEps, kGain1, kGain2, kLogBeta1, kLogBeta2 };
+enum ScalarName : uint8_t { kRate, kShrink, kEps, kGain1, kGain2, kBeta2, kLogBeta1, kLogBeta2 };
 
 // Inputs: parameter, gradient, the two moving averages and the step count.
 constexpr kernels::Formula kUpdate("adamw",
@@ -33,8 +33,9 @@ constexpr kernels::Formula kUpdate("adamw",
                                      const auto correction = [&](ScalarName log_beta) {
                                        return -expm1(cast(b.load(4), parameter.dtype()) * scalar(log_beta));
                                      };
-                                     const Expr mean = old_mean + scalar(kGain1) * (grad - old_mean),
-                                                square = old_square + scalar(kGain2) * (grad * grad - old_square);
+                                     const Expr mean = old_mean + scalar(kGain1) * (grad - old_mean);
+  // In this order, a huge gradient overflows late, and then gives infinity rather than NaN.
+  const Expr square = scalar(kBeta2) * old_square + scalar(kGain2) * grad * grad;
                                      const Expr change = scalar(kRate) / correction(kLogBeta1) * mean /
                                                          (sqrt(square) * rsqrt(correction(kLogBeta2)) + scalar(kEps));
                                      store_unless_faulted(b, 0, parameter, parameter * scalar(kShrink) - change);
@@ -69,7 +70,7 @@ void AdamW::update(List<Slot*> slots) {
        inputs,
        outputs,
        {},
-       {lr(), 1 - lr() * options_.weight_decay, options_.eps, 1 - beta1, 1 - beta2, std::log(beta1), std::log(beta2)}});
+       {lr(), 1 - lr() * options_.weight_decay, options_.eps, 1 - beta1, 1 - beta2, beta2, std::log(beta1), std::log(beta2)}});
 }
 
 }  // namespace weft::optim

@@ -110,5 +110,15 @@ TEST_F(GpuTest, ABadLabelSkipsTheUpdateAndThrowsAtTheNextRead) {
   EXPECT_THAT(logits, Holds({{1.5, 0.5, 0.5}, {0.5, 0.5, 1.5}}, 1e-6));
 }
 
+TEST_P(Optimizers, AHugeGradientDoesNotMakeNan) {
+  const Tensor w = ones({2}, on());
+  optim::AdamW adam({w});
+  for (const Tensor& grad : {tensor({3e19, 1e30}, on()), ones({2}, on())}) {
+    w.set_grad(grad);
+    adam.step();
+  }
+  EXPECT_THAT(w, Holds({1, 1}, 0.01));
+}
+
 }  // namespace
 }  // namespace weft::testing

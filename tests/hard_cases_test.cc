@@ -24,6 +24,7 @@ TEST_P(Hard, ScalarsKeepTheirPrecision) {
   EXPECT_EQ((tensor({16777217}, on(kInt64)) + 2).item<int64_t>(), 16777219);
   EXPECT_THAT(full({1}, 1e-3, on(kFloat16)) * 1e6, Holds({1000}, 1e-3));
   EXPECT_THAT(full({1}, 0.1, on(kBFloat16)) == 0.1, Holds({true}));
+  EXPECT_REFUSED(clamp(ones({1}, on(kUInt8)), 300), "clamp", "300 does not fit");
   EXPECT_THAT(tensor({255}, on(kUInt8)) == -1, Holds({false}));
   EXPECT_THAT(tensor({5}, on(kInt32)) < (int64_t{1} << 40), Holds({true}));
 }

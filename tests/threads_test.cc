@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <thread>
 
 #include "weft/tests/testing.h"
@@ -30,6 +32,28 @@ TEST_P(Threads, ShortLivedOnesLeaveNothingBehind) {
   for (int i = 0; i < 500; ++i) run();
   EXPECT_EQ(memory_stats(device()).live_bytes, before.live_bytes);
   EXPECT_EQ(memory_stats(device()).cached_bytes, before.cached_bytes);
+}
+
+double threaded_work() {
+  const Tensor x = ones({300, 300});
+  return matmul(x * 2, x).mean().item<double>();
+}
+
+TEST(Processes, AForkedChildComputesAfterItsParentHas) {
+  ASSERT_EQ(threaded_work(), 600);
+  EXPECT_EXIT((alarm(30), _exit(threaded_work() == 600 ? 0 : 1)), ::testing::ExitedWithCode(0), "");
+  EXPECT_EQ(threaded_work(), 600);
+}
+
+TEST(Processes, OpsRunInDestructorsThatOutliveTheThreadsCaches) {
+  static double result = 0;
+  std::jthread([] {
+    thread_local const struct Late {
+      ~Late() { result = threaded_work(); }
+    } late;
+    threaded_work();
+  }).join();
+  EXPECT_EQ(result, 600);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/core/per_thread.h"
 #include "weft/kernels/cpu/parallel.h"
 #include "weft/kernels/cpu/tile_plan.h"
 
@@ -17,7 +18,7 @@ class Worker {
  public:
   Worker(const TilePlan& plan, const Launch& launch)
       : plan_(plan), tiling_(plan.tiling), frame_{.launch = launch, .rows = tiling_.rows(), .cols = tiling_.cols()} {
-    static thread_local std::vector<CacheLine> memory;
+    auto& memory = per_thread<std::vector<CacheLine>>();
     const size_t accesses = plan.origins.size();
     const size_t lines = (plan.scratch_bytes + (plan.value_count + 1 + 2 * accesses) * 8) / sizeof(CacheLine) + 1;
     if (memory.size() < lines) memory.resize(lines);

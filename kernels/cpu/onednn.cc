@@ -3,16 +3,24 @@
 #include <unordered_map>
 #include <utility>
 
+#include "weft/core/per_thread.h"
+#include "weft/kernels/cpu/parallel.h"
+
 namespace weft::kernels::cpu {
 namespace {
 
 constexpr size_t kCacheLine = 64;
+
+struct ThreadStream : dnnl::stream {
+  ThreadStream() : dnnl::stream(onednn_engine()) {}
+};
 
 size_t padded(size_t bytes) { return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine; }
 
 }  // namespace
 
 const dnnl::engine& onednn_engine() {
+  make_threads_fork_safe();
   static const auto& engine = *new dnnl::engine(dnnl::engine::kind::cpu, 0);
   return engine;
 }
@@ -46,7 +54,7 @@ OnednnExecutable::OnednnExecutable(const dnnl::primitive_desc& description, cons
 }
 
 void OnednnExecutable::launch(const Launch& launch) const {
-  static thread_local dnnl::stream stream(onednn_engine());
+  dnnl::stream& stream = per_thread<ThreadStream>();
   const auto address = reinterpret_cast<uintptr_t>(launch.workspace);
   std::byte* workspace = static_cast<std::byte*>(launch.workspace) + (padded(address) - address);
   std::unordered_map<int, dnnl::memory> memories;

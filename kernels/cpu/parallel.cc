@@ -1,13 +1,20 @@
 #include "weft/kernels/cpu/parallel.h"
 
 #include <omp.h>
+#include <pthread.h>
 
 #include <exception>
 
 namespace weft::kernels::cpu {
 
+void make_threads_fork_safe() {
+  // A child would wait forever for the parent's threads. If they end before the fork, both sides start new ones.
+  [[maybe_unused]] static const int registered = pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+}
+
 void run_on_threads(int64_t count, const std::function<void(int64_t, int64_t)>& body) {
   if (omp_in_parallel() != 0) return body(0, count);
+  make_threads_fork_safe();
   std::exception_ptr error;
   // Always the whole team: libgomp ends and restarts threads when its size changes.
 #pragma omp parallel

@@ -8,6 +8,9 @@ namespace weft::kernels::cpu {
 // Simple operations on this many elements take about as long as waking the other threads.
 inline constexpr int64_t kWorthThreading = 1 << 16;
 
+// Call it before using OpenMP.
+void make_threads_fork_safe();
+
 void run_on_threads(int64_t count, const std::function<void(int64_t, int64_t)>& body);
 
 // Calls body(first, last) on parts of [0, count), each item of which costs about `work` simple operations. The parts

@@ -106,11 +106,11 @@ std::vector<OpRecord> reduce_records() {
           "all", kEverything, all, [](const Values& x) { return std::ranges::count(x, 0.0) == 0; }, false, 0, 1),
       reduction("logsumexp", kOrdered, logsumexp, log_sum_exp),
       reduction(
-          "var", kFloats,
+          "var", kInexact,
           [](const Tensor& x, const Dims& dims, bool keepdim) { return var(x, dims, {.keepdim = keepdim}); },
           [](const Values& x) { return scatter_of(x) / static_cast<double>(x.size() - 1); }),
       reduction(
-          "stddev", kFloats,
+          "stddev", kInexact,
           [](const Tensor& x, const Dims& dims, bool keepdim) { return stddev(x, dims, {0, keepdim}); },
           [](const Values& x) { return std::sqrt(scatter_of(x) / static_cast<double>(x.size())); }),
       position("argmax", argmax, 1),

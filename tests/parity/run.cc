@@ -1,6 +1,8 @@
 // Runs files of conformance cases, whose format docs/testing.md describes, as given, strided and compiled.
 
+#include <atomic>
 #include <iostream>
+#include <thread>
 
 #include "weft/tests/parity/ops.h"
 #include "weft/tools/command_line.h"
@@ -71,6 +73,20 @@ class CaseRunner {
   Device device_;
 };
 
+// Empty if the case passes.
+std::string failure_of(const io::Safetensors& file, const Json& cases, size_t number, Device device) {
+  std::string name = concat("case ", number);
+  const Variant* variant = kVariants.begin();
+  try {
+    name = cases.at(number).at("name");
+    const CaseRunner runner(file, cases[number], device);
+    for (; variant != kVariants.end(); ++variant) runner.run(*variant);
+    return "";
+  } catch (const std::exception& error) {
+    return concat("FAILED ", name, variant->label, ": ", error.what(), '\n');
+  }
+}
+
 struct Tally {
   int passed = 0, failed = 0;
 };
@@ -78,17 +94,20 @@ struct Tally {
 void run_file(const std::string& path, Device device, Tally& tally) {
   const io::Safetensors file = io::load_safetensors(path);
   if (!file.metadata.contains("cases")) fail("parity", "the file has no \"cases\" in its metadata");
-  for (const Json& one_case : Json::parse(file.metadata.at("cases"))) {
-    const Variant* variant = kVariants.begin();
-    try {
-      const CaseRunner runner(file, one_case, device);
-      for (; variant != kVariants.end(); ++variant) runner.run(*variant);
-      ++tally.passed;
-    } catch (const std::exception& error) {
-      std::cout << "FAILED " << one_case.value("name", "?") << variant->label << ": " << error.what()
-                << '\n';
-      ++tally.failed;
-    }
+  const Json cases = Json::parse(file.metadata.at("cases"));
+  // On a GPU most of the time goes to compiling kernels, which threads do at once.
+  std::vector<std::string> failures(cases.size());
+  std::atomic<size_t> next = 0;
+  std::vector<std::jthread> threads(device.is_cpu() ? 1 : std::thread::hardware_concurrency());
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (size_t i = next++; i < cases.size(); i = next++) failures[i] = failure_of(file, cases, i, device);
+    });
+  }
+  threads.clear();
+  for (const std::string& failure : failures) {
+    std::cout << failure;
+    ++(failure.empty() ? tally.passed : tally.failed);
   }
 }
 
