@@ -72,6 +72,17 @@ TEST_P(Fusion, DeadAndRepeatedWorkIsRemoved) {
   EXPECT_EQ(std::ranges::count(changed.kernels, std::vector<std::string>{"matmul"}, &KernelReport::ops), 2);
 }
 
+TEST_P(Fusion, AReluJoinsItsProductOnAGpuAndPassesOnNan) {
+  for (const auto& [rows, inner, cols] : {std::array{64, 200, 96}, {37, 50, 10}, {5, 3, 33}}) {
+    const Tensor x = randn({rows, inner}, on()), weight = randn({cols, inner}, on()), bias = randn({cols}, on());
+    x[1][2].fill_(kNan);
+    EXPECT_EQ(plan_of([&] { return Tensors{nn::relu(linear(x, weight, bias))}; }).kernels.size(), device().is_cpu() ? 2 : 1);
+    for (const Tensor& left : {x, x.t().contiguous().t()}) {
+      for (const Tensor& right : {weight.t(), weight.t().contiguous()}) plan_of([&] { return Tensors{matmul(left.expand({2, -1, -1}), right)}; });
+    }
+  }
+}
+
 TEST_P(Fusion, TemporariesShareAnArena) {
   const Tensor x = randn({256, 64}, on());
   const PlanReport plan = plan_of([&] {

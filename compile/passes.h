@@ -18,6 +18,9 @@ void recompute_cheap_values(Work& work);
 // Removes tasks and stores whose results nothing sees. Checks stay.
 void remove_dead_work(Work& work);
 
+// Moves a ReLU into the product just before it, where a kernel that does both may be the fastest.
+void fold_activations(Work& work);
+
 // Merges each program with those whose results it reads, wherever one kernel can do both.
 void fuse(Work& work);
 

@@ -44,6 +44,7 @@ Plan::Plan(const Script& script, const CompileOptions& options, std::set<int> st
     : work_(lower(script)), instructions_(std::ssize(script.calls)), staged_(std::move(staged)) {
   recompute_cheap_values(work_);
   remove_dead_work(work_);
+  fold_activations(work_);
   stage_operands(work_, staged_);
   fuse(work_);
   remove_dead_work(work_);

@@ -51,6 +51,9 @@ class Recomputer {
     const int slot = program.accesses[program.nodes[node].access].operand, writer = last_writers_[slot];
     if (writer < 0 || work_.slots[slot].preexists || !is_cheap(work_.tasks[writer])) return false;
     const Task& producer = work_.tasks[writer];
+    // Within a batch, it would give one tensor a launch of its own, and fusion does that better.
+    const bool is_copy = std::ranges::count(producer.programs[0].nodes, Op::kLoad, &Node::op) > 0 && !producer.programs[0].sizes.empty();
+    if (is_copy && task.programs.size() > 1) return false;
     const auto has_changed = [&](int source) { return last_writers_[source] >= writer || written_now_.contains(source); };
     if (std::ranges::any_of(effects_of(producer, work_).reads, has_changed)) return false;
     std::optional<Program> combined = substitute(producer.programs[0], program, node);

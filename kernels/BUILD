@@ -46,6 +46,16 @@ embedded_source(
     constant = "kSort",
 )
 
+embedded_source(
+    name = "small_gemm_source",
+    srcs = [
+        # do not sort
+        "gemm_shape.h",
+        "cuda/small_gemm.cuh",
+    ],
+    constant = "kSmallGemm",
+)
+
 LOOPS = glob(["cpu/*_loops.cc"]) + [
     "cpu/isa.cc",
     "cpu/parallel.cc",
@@ -113,6 +123,7 @@ weft_library(
         "generated_source.h",
         "prelude_source.h",
         "scan_source.h",
+        "small_gemm_source.h",
         "sort_source.h",
     ],
     implementation_deps = [":eigen_gemm_" + isa for isa in INSTRUCTION_SETS] + [
@@ -128,4 +139,4 @@ weft_library(
     ],
 )
 
-weft_tests(need_cuda = ["nvrtc_test"])
+weft_tests(need_cuda = ["nvrtc_test", "small_gemm_test"])

@@ -14,7 +14,7 @@ constexpr PerDevice kMatmul(
       const bool is_wide = signature.outputs[0].dtype >= kFloat64;
       return is_wide ? cpu::prepare_eigen_matmul(signature) : cpu::prepare_onednn_matmul(signature);
     },
-    WEFT_IF_CUDA(cuda::prepare_cublaslt_matmul));
+    WEFT_IF_CUDA(cuda::prepare_matmul));
 
 // For integers, which the libraries lack, and for products that are really sums or outer products.
 constexpr Formula kPlainMatmul("plain_matmul", [](Builder& b) {
@@ -50,6 +50,15 @@ MatrixBatch::MatrixBatch(const Layout& layout)
   is_row_major = leading_if_inner(2) > 0;
   leading = leading_if_inner(is_row_major ? 2 : 1);
 }
+
+bool suits_small_gemm(const Signature& signature) {
+  const OperandSpec& out = signature.outputs[0];
+  constexpr double kMostMultiplications = 1 << 30;
+  return signature.device.is_cuda() && out.dtype == kFloat32 && !signature.settings.vendor_kernels && !signature.settings.deterministic &&
+         static_cast<double>(out.sizes().product()) * static_cast<double>(signature.inputs[0].sizes()[2]) <= kMostMultiplications;
+}
+
+bool can_take_relu(const Primitive& primitive, const Signature& signature) { return &primitive == &kMatmul && suits_small_gemm(signature); }
 
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (out.numel() == 0) return;

@@ -10,6 +10,11 @@ namespace weft::kernels {
 // where they are, and any others are copied first.
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias);
 
+// Whether a plan should time Weft's own kernel for this product.
+bool suits_small_gemm(const Signature& signature);
+// Whether this is a product that may be faster with the attribute 1, which applies a ReLU to its result.
+bool can_take_relu(const Primitive& primitive, const Signature& signature);
+
 // A batch of matrices as BLAS libraries describe them.
 struct MatrixBatch {
   explicit MatrixBatch(const Layout& layout);
@@ -28,7 +33,7 @@ std::unique_ptr<Executable> prepare_eigen_matmul(const Signature& signature);
 }  // namespace cpu
 
 namespace cuda {
-std::unique_ptr<Executable> prepare_cublaslt_matmul(const Signature& signature);
+std::unique_ptr<Executable> prepare_matmul(const Signature& signature);
 }
 
 }  // namespace weft::kernels

@@ -117,15 +117,15 @@ T integer_power(T base, T exponent) {
 
 // polygamma of an order n >= 0 at x > 0: the recurrence carries x up to where the asymptotic series is as exact as T.
 template <class T>
-double positive_polygamma(int n, double x) {
-  constexpr double kBernoulliOverFactorial[] = {
+T positive_polygamma(int n, T x) {
+  constexpr T kBernoulliOverFactorial[] = {
       1. / 12, -1. / 720, 1. / 30240, -1. / 1209600, 1. / 47900160, -691. / 1307674368000, 1. / 74724249600};
-  const double order = n;
-  double sum = 0;
+  const auto order = static_cast<T>(n);
+  T sum = 0;
   for (; x < (sizeof(T) == sizeof(float) ? 4 : 12) + 2 * order; x += 1) sum += n == 0 ? 1 / x : pow(x, -order - 1);
-  const double inverse = 1 / x, power = n == 0 ? 1 : pow(x, -order);
+  const T inverse = 1 / x, power = n == 0 ? 1 : pow(x, -order);
   sum += (n == 0 ? -log(x) : power / order) + power * inverse / 2;
-  double term = (order + 1) * power * (inverse * inverse);
+  T term = (order + 1) * power * (inverse * inverse);
   for (int k = 0; k < 7; ++k) {
     sum += kBernoulliOverFactorial[k] * term;
     term *= (order + 2 * k + 2) * (order + 2 * k + 3) * (inverse * inverse);
@@ -139,12 +139,13 @@ template <class T>
 T polygamma(T order, T x) {
   const int n = static_cast<int>(order);
   const auto wide = static_cast<double>(x);
-  if (!(wide <= 0)) return static_cast<T>(positive_polygamma<T>(n, wide));
+  if (n == 0 && x > 0) return positive_polygamma(0, x);
+  if (!(wide <= 0)) return static_cast<T>(positive_polygamma(n, wide));
   // Reflection: f(x) - (-1)^n f(1 - x) has period 1, so it can be evaluated at x's fraction.
   const double fraction = wide - floor(wide), mirror = n % 2 == 0 ? 1 : -1;
   if (n == 0 && fraction == 0 && wide != 0) return static_cast<T>(fraction / fraction);
-  return static_cast<T>(positive_polygamma<T>(n, fraction) +
-                        mirror * (positive_polygamma<T>(n, 1 - wide) - positive_polygamma<T>(n, 1 - fraction)));
+  return static_cast<T>(positive_polygamma(n, fraction) +
+                        mirror * (positive_polygamma(n, 1 - wide) - positive_polygamma(n, 1 - fraction)));
 }
 
 }  // namespace weft::math

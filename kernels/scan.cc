@@ -55,6 +55,7 @@ constexpr PerDevice kScan(
     [](const Signature& signature) {
       const ScanShape shape = shape_of(signature.inputs[0].sizes(), signature.attributes[0]);
       switch (signature.inputs[0].dtype) {
+        case kInt32: return scan_on_cpu<uint32_t, uint32_t>(shape);
         case kInt64: return scan_on_cpu<uint64_t, uint64_t>(shape);
         case kFloat32: return scan_on_cpu<float, double>(shape);
         case kFloat64: return scan_on_cpu<double, double>(shape);

@@ -4,7 +4,7 @@
 
 namespace weft::kernels {
 
-// The running sums of x along `dim`, row-major, in `dtype`: int64, or x's own floating or complex type.
+// The running sums of x along `dim`, row-major, in `dtype`: int32, int64, or x's own floating or complex type.
 Tensor running_sum(const Tensor& x, int dim, DType dtype);
 
 }  // namespace weft::kernels

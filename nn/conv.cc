@@ -22,6 +22,7 @@ void compute(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions&
   if (std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.numel() == 0; }))
     return kernels::fill(out, 0);
   if (is_cpu && out.dtype() == kFloat64) return conv_by_unfolding(unknown, tensors, options);
+  if (is_thin_conv(unknown, tensors, options)) return thin_conv(unknown, tensors, options);
   const DType dtype = is_cpu ? kernels::cpu::library_type(out.dtype()) : out.dtype();
   const auto given = [&](int which) {
     const Tensor& tensor = tensors[kOthers[unknown][which]];

@@ -55,6 +55,10 @@ inline Shape library_strides(const Shape& sizes, DType dtype) {
   return dtype == kFloat64 ? contiguous_strides(sizes) : channels_last_strides(sizes);
 }
 
+// A faster way for a GPU's first layer, which writes tensors[unknown].
+bool is_thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options);
+void thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options);
+
 // Writes tensors[unknown] as a matrix product of unfolded windows, for dtypes that the libraries lack.
 void conv_by_unfolding(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options);
 

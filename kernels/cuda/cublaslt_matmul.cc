@@ -4,7 +4,7 @@
 
 #include "weft/core/cuda/runtime.h"
 #include "weft/kernels/cuda/data_type.h"
-#include "weft/kernels/cuda/tuning.h"
+#include "weft/kernels/cuda/matmul.h"
 #include "weft/kernels/matmul.h"
 #include "weft/kernels/op.h"
 
@@ -12,7 +12,6 @@ namespace weft::kernels::cuda {
 namespace {
 
 constexpr uint64_t kMostWorkspaceBytes = 32 << 20;
-constexpr size_t kMostTimed = 12;
 
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) fail("matmul", "cuBLASLt failed: ", cublasLtGetStatusString(status));
@@ -80,7 +79,7 @@ class CublasLtMatmul final : public Executable {
   }
 
   // Copies of this product with each of the heuristic's first algorithms.
-  Candidates suggestions(const Signature& signature, size_t wanted) {
+  Candidates suggestions(const Signature& signature, size_t listed, size_t wanted) {
     const OperandSpec &a = signature.inputs[0], &b = signature.inputs[1], &out = signature.outputs[0];
     cublasLtMatmulPreferenceOpaque_t wishes{};
     check(cublasLtMatmulPreferenceInit(&wishes));
@@ -97,8 +96,7 @@ class CublasLtMatmul final : public Executable {
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(out));
     wish(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(out));
     const weft::cuda::DeviceGuard guard(signature.device);
-    // Always as many as could be timed, because a shorter list may come in another order.
-    std::vector<cublasLtMatmulHeuristicResult_t> results(signature.is_planned ? kMostTimed : 1);
+    std::vector<cublasLtMatmulHeuristicResult_t> results(listed);
     int found = 0;
     check(cublasLtMatmulAlgoGetHeuristic(handle_, &operation_, &b_, &a_, &out_, &out_, &wishes, static_cast<int>(results.size()), results.data(), &found));
     if (found == 0) fail("matmul", "cuBLASLt has no kernel for ", out.dtype, " shapes ", a.sizes(), " and ", b.sizes());
@@ -135,9 +133,8 @@ class CublasLtMatmul final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_cublaslt_matmul(const Signature& signature) {
-  return fastest_candidate(concat("matmul cublaslt ", cublasLtGetVersion()), signature, signature.is_planned ? kMostTimed : 1,
-                           [&](size_t wanted) { return CublasLtMatmul(signature).suggestions(signature, wanted); });
-}
+size_t cublaslt_version() { return cublasLtGetVersion(); }
+
+Candidates cublaslt_matmuls(const Signature& signature, size_t listed, size_t wanted) { return CublasLtMatmul(signature).suggestions(signature, listed, wanted); }
 
 }  // namespace weft::kernels::cuda

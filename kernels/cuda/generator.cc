@@ -262,8 +262,11 @@ class KernelWriter {
       code_ += "}\n";
       is_defined_ = defined_outside;
     }
-    for (const int root : reductions) merge_across_threads(root);
-    if (g_.splits > 1 && !reductions.empty()) merge_across_blocks(reductions);
+    if (g_.splits == 1) {
+      for (const int root : reductions) merge("merge", root);
+    } else if (!reductions.empty()) {
+      merge_across_blocks(reductions);
+    }
     for (const int root : reductions) publish(root, g_.splits > 1 && !is_last);
   }
 
@@ -279,38 +282,28 @@ class KernelWriter {
          kept_lanes_ > 1 ? "l" : "0", at(node.args[0]), position);
   }
 
-  void merge_across_threads(int reduction) {
-    const int stride = g_.space.swept_is_inner ? 1 : g_.kept_threads;
-    const int64_t states = g_.threads() / std::max(stride, 32) * stride * kept_lanes_;
-    const bool crosses_warps = g_.swept_threads > 1 && g_.swept_threads * stride > 32;
-    if (crosses_warps)
-      shared_bytes_ = std::max(shared_bytes_, states * reducer_for(program_, program_.nodes[reduction]).most_bytes);
-    line("merge_across_threads<{}, {}>(r{}, {});", g_.swept_threads, stride, reduction,
-         crosses_warps ? "shared" : "nullptr");
+  // Calls a function of reduce.cuh's Rows or Columns.
+  void merge(std::string_view function, int reduction, std::string_view more_arguments = "") {
+    const Reducer reducer = reducer_for(program_, program_.nodes[reduction]);
+    const bool has_rows = g_.space.swept_is_inner;
+    shared_bytes_ = std::max<int64_t>(shared_bytes_, (has_rows ? g_.threads() / 32 : g_.threads() * kept_lanes_) * reducer.most_bytes);
+    const std::string threads = has_rows ? std::format("Rows<{}>", g_.swept_threads) : std::format("Columns<{}, {}, {}>", g_.kept_threads, g_.swept_threads, kept_lanes_);
+    line("{}::{}(r{}, {}{{{}}}, shared{});", threads, function, reduction, reducer.type, reducer.identity, more_arguments);
   }
 
-  // Each block leaves its states in the workspace, and the last one to finish merges them and goes on alone.
+  // Each block leaves its results in the workspace, and the last one to finish merges them and goes on alone.
   void merge_across_blocks(const std::vector<int>& reductions) {
-    std::map<int, std::string> partials;
+    const int per_block = g_.kept_threads * kept_lanes_;
+    const std::string stride = parameters_.fixed("Index", g_.kept_blocks() * per_block);
+    std::map<int, std::string> parts;
     for (const int root : reductions) {
       const Reducer reducer = reducer_for(program_, program_.nodes[root]);
-      const int64_t place = workspace_.reserve(g_.splits * g_.kept_count * kept_lanes_ * reducer.most_bytes);
-      partials[root] =
-          parameters_.bound(std::format("Pack<{}, {}>*", reducer.type, kept_lanes_), Source::kWorkspace, place);
-      line("if (swept_thread == 0 && kept_valid > 0) EACH(1, {}) {}[split * {} + kept].lanes[l] = r{}[l];", kept_lanes_,
-           partials[root], indexing_.kept_count(), root);
-      reset(root);
+      const int64_t place = workspace_.reserve(g_.blocks() * per_block * reducer.most_bytes);
+      parts[root] = std::format("{} + kept_block * {}", parameters_.bound(reducer.type + "*", Source::kWorkspace, place), per_block);
+      merge("share", root, std::format(", {} + split * {}", parts[root], stride));
     }
-    line("if (!is_last_to_arrive({} + kept_block, {})) return;", parameters_.bound("unsigned*", Source::kArrivals),
-         indexing_.splits());
-    line("for (Index part = swept_thread; part < {} && kept_valid > 0; part += {}) {{", indexing_.splits(),
-         g_.swept_threads);
-    for (const int root : reductions) {
-      line("const auto part{} = {}[part * {} + kept];", root, partials[root], indexing_.kept_count());
-      line("EACH(1, {0}) r{1}[l].merge(part{1}.lanes[l]);", kept_lanes_, root);
-    }
-    line("}}");
-    for (const int root : reductions) merge_across_threads(root);
+    line("if (!is_last_to_arrive({} + kept_block, {})) return;", parameters_.bound("unsigned*", Source::kArrivals), indexing_.splits());
+    for (const int root : reductions) merge("merge_shared", root, std::format(", {}, {}, {}", parts[root], indexing_.splits(), stride));
     is_only_block_ = true;
   }
 

@@ -42,11 +42,13 @@ class Chooser {
       : program_(program), target_(target), device_threads_(target.multiprocessors * kThreadsPerMultiprocessor) {}
 
   Geometry choose() && {
+    const auto reduces_wide_values = [&](const Node& node) { return is_reduction(node.op) && itemsize(program_.nodes[node.args[0]].dtype) > 4; };
     g_.needs_wide_indices = needs_wide_indices(program_);
     if (has_scatter(program_) && target_.deterministic) {
       serial();
     } else if (has_reduction(program_)) {
-      use(reduction_space(program_));
+      // Every lane's state must fit in shared memory.
+      use(reduction_space(program_), std::ranges::any_of(program_.nodes, reduces_wide_values) ? 4 : 8);
       g_.space.swept_is_inner ? rows() : columns();
     } else {
       const Space flat = flat_space(program_);
@@ -141,7 +143,9 @@ class Chooser {
     g_.slots = g_.lanes >= 8 && loaded_registers(plan_passes(program_, g_.space)) > 1 ? 2 : 4;
     // Wide blocks read longer runs, but narrow ones make more blocks without splitting.
     const bool has_many_columns = g_.kept_count >= int64_t{kWarp} * target_.multiprocessors / 4;
-    const int width = power_of_two(g_.kept_count, 1, has_many_columns || g_.lanes == 1 ? kWarp : 8);
+    // A short sweep is bound by latency, so it gets as many threads as it can use, at the cost of short runs.
+    const int narrowest = g_.swept_count <= 4 * kBlockThreads ? 2 : 8;
+    const int width = power_of_two(g_.kept_count, 1, has_many_columns || g_.lanes == 1 ? kWarp : narrowest);
     g_.swept_threads = power_of_two(ceil_div(g_.swept_count, g_.slots), 1, kBlockThreads / width);
     g_.kept_threads = kBlockThreads / g_.swept_threads;
     g_.is_resident = steps() == 1;

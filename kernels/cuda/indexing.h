@@ -22,7 +22,6 @@ class Indexing {
 
   std::string lane_stride(int access) { return stride(geometry_.inner_axis(), access); }
   const std::string& splits() const { return splits_; }
-  const std::string& kept_count() const { return kept_count_; }
 
  private:
   std::string stride(const Axis& axis, int access);

@@ -19,7 +19,7 @@ inline double quick_divide(double a, double b) { return a / b; }
 // Welford's update, and Chan's rule for merging. The mean is relative to the first value, so that it keeps its low
 // digits when the values are far from zero.
 template <class T>
-struct SquaredDeviations {
+struct alignas(16) SquaredDeviations {
   T count, origin, mean, squares;
 
   void add(T x) {
@@ -30,15 +30,12 @@ struct SquaredDeviations {
     squares += step * (x - origin - mean);
   }
   void merge(SquaredDeviations other) {
-    if (count == 0) {
-      *this = other;
-    } else if (other.count > 0) {
-      const T step = (other.origin - origin) + (other.mean - mean),
-              share = quick_divide(other.count, count + other.count);
-      squares += other.squares + step * step * count * share;
-      mean += step * share;
-      count += other.count;
-    }
+    origin = count == 0 ? other.origin : origin;
+    const T step = other.count == 0 ? 0 : (other.origin - origin) + (other.mean - mean);
+    const T share = count == 0 ? 1 : quick_divide(other.count, count + other.count);
+    squares += other.squares + step * count * share * step;
+    mean += step * share;
+    count += other.count;
   }
   T result() const { return squares; }
 };
@@ -70,27 +67,112 @@ struct ArgMax {
   Position result() const { return position; }
 };
 
-// Merges the states of the kCount threads that lie kStride apart in the block, leaving the result in all of them.
-template <int kCount, int kStride, class State, int V>
-void merge_across_threads(State (&states)[V], void* shared) {
-  constexpr int kSpan = kCount * kStride;
+// The two ways in which a block's threads hold reductions, with one interface. merge() leaves the block's result in
+// every thread. For a sweep that is split between blocks, share() puts the block's result in `parts`, and
+// merge_shared() then merges `count` such results, which lie `stride` apart.
+
+// Runs of kSwept neighbouring threads each sweep one row.
+template <int kSwept>
+struct Rows {
+  template <class State>
+  static void merge(State (&states)[1], State identity, void* shared) {
+    State& state = states[0];
 #pragma unroll
-  for (int distance = kStride; distance < kSpan && distance < 32; distance *= 2) {
-    EACH(1, V) {
-      states[l].merge(shuffle_words(states[l], [=](unsigned word) { return __shfl_xor_sync(~0U, word, distance); }));
+    for (int distance = 1; distance < kSwept && distance < 32; distance *= 2) {
+      state.merge(shuffle_words(state, [=](unsigned word) { return __shfl_xor_sync(~0U, word, distance); }));
+    }
+    if constexpr (kSwept > 32) {
+      State* of_warps = static_cast<State*>(shared) + threadIdx.x / kSwept * (kSwept / 32);
+      __syncthreads();
+      if (threadIdx.x % 32 == 0) of_warps[threadIdx.x % kSwept / 32] = state;
+      __syncthreads();
+      state = of_warps[threadIdx.x % (kSwept / 32)];
+      Rows<kSwept / 32>::merge(states, identity, nullptr);
     }
   }
-  if constexpr (kSpan > 32 && kCount > 1) {
-    // The threads of one warp now agree, so one state per warp and column remains.
-    constexpr int kApart = kStride > 32 ? kStride : 32, kParts = kSpan / kApart;
-    auto* parts = static_cast<State*>(shared) + threadIdx.x / kSpan * kParts * kStride * V + threadIdx.x % kStride;
-    __syncthreads();
-    if (threadIdx.x % kApart < kStride) EACH(1, V) parts[(threadIdx.x % kSpan / kApart * V + l) * kStride] = states[l];
-    __syncthreads();
-    EACH(1, V) states[l] = parts[l * kStride];
-    for (int part = 1; part < kParts; ++part) EACH(1, V) states[l].merge(parts[(part * V + l) * kStride]);
+
+  template <class State>
+  static void share(State (&states)[1], State identity, void* shared, State* parts) {
+    merge(states, identity, shared);
+    if (threadIdx.x % kSwept == 0) parts[threadIdx.x / kSwept] = states[0];
   }
-}
+
+  template <class State, class Index>
+  static void merge_shared(State (&states)[1], State identity, void* shared, const State* parts, Index count, Index stride) {
+    states[0] = identity;
+    for (Index part = threadIdx.x % kSwept; part < count; part += kSwept) states[0].merge(parts[part * stride + threadIdx.x / kSwept]);
+    merge(states, identity, shared);
+  }
+};
+
+// Each of kKept neighbouring threads sweeps V columns. To merge, the columns are dealt out afresh, one to a thread,
+// because otherwise every thread would repeat V long chains of merges.
+template <int kKept, int kSwept, int V>
+struct Columns {
+  static constexpr int kColumns = kKept * V, kParts = kSwept > V ? kSwept / V : 1, kAbreast = kKept * kSwept / kParts;
+
+  // Leaves each column's result in the first row of `table`. `rows` may be `table` itself.
+  template <class State, class Index>
+  static void merge_rows(State* table, const State* rows, Index count, Index stride, State identity) {
+    const int part = threadIdx.x / kAbreast;
+    for (int column = threadIdx.x % kAbreast; column < kColumns; column += kAbreast) {
+      constexpr int kInFlight = 8;
+      State total = identity;
+      for (Index row = part; row < count; row += kInFlight * kParts) {
+        State some[kInFlight];
+        EACH(kInFlight, 1) some[u] = row + u * kParts < count ? rows[(row + u * kParts) * stride + column] : identity;
+#pragma unroll
+        for (int half = kInFlight / 2; half > 0; half /= 2) EACH(half, 1) some[u].merge(some[u + half]);
+        total.merge(some[0]);
+      }
+      table[part * kColumns + column] = total;
+    }
+    __syncthreads();
+    if constexpr (kParts > 1) {
+      if (part == 0) {
+        State total = table[threadIdx.x];
+#pragma unroll 8
+        for (int other = 1; other < kParts; ++other) total.merge(table[other * kColumns + threadIdx.x]);
+        table[threadIdx.x] = total;
+      }
+      __syncthreads();
+    }
+  }
+
+  template <class State>
+  static void merge_into(State* table, const State (&states)[V], State identity) {
+    __syncthreads();
+    EACH(1, V) table[threadIdx.x / kKept * kColumns + l * kKept + threadIdx.x % kKept] = states[l];
+    __syncthreads();
+    merge_rows(table, table, kSwept, kColumns, identity);
+  }
+
+  template <class State>
+  static void read(State (&states)[V], const State* table) {
+    EACH(1, V) states[l] = table[l * kKept + threadIdx.x % kKept];
+  }
+
+  template <class State>
+  static void merge(State (&states)[V], State identity, void* shared) {
+    if constexpr (kSwept > 1) {
+      merge_into(static_cast<State*>(shared), states, identity);
+      read(states, static_cast<State*>(shared));
+    }
+  }
+
+  template <class State>
+  static void share(State (&states)[V], State identity, void* shared, State* parts) {
+    merge_into(static_cast<State*>(shared), states, identity);
+    for (int column = threadIdx.x; column < kColumns; column += kKept * kSwept) parts[column] = static_cast<State*>(shared)[column];
+  }
+
+  template <class State, class Index>
+  static void merge_shared(State (&states)[V], State identity, void* shared, const State* parts, Index count, Index stride) {
+    __syncthreads();
+    merge_rows(static_cast<State*>(shared), parts, count, stride, identity);
+    read(states, static_cast<State*>(shared));
+  }
+};
 
 // True in the last of `blocks` blocks to call it, which then sees what the others wrote. Leaves `arrivals` at 0.
 inline bool is_last_to_arrive(unsigned* arrivals, unsigned blocks) {
