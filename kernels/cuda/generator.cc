@@ -278,7 +278,8 @@ class KernelWriter {
   void accumulate(int reduction) {
     const Node& node = program_.nodes[reduction];
     const std::string position = node.op == Op::kArgMax ? ", " + at(node.args[1]) : "";
-    line("EACH({}, {}) if (l < valid[u]) r{}[{}].add({}{});", g_.slots, g_.lanes, reduction,
+    // One test for all lanes, where that is enough, lets them share work such as Welford's division.
+    line("EACH({}, {}) if ({} < valid[u]) r{}[{}].add({}{});", g_.slots, g_.lanes, g_.is_ragged ? "l" : "0", reduction,
          kept_lanes_ > 1 ? "l" : "0", at(node.args[0]), position);
   }
 
@@ -352,7 +353,9 @@ Generated generate(const Program& whole, const Target& target) {
   Workspace workspace;
   Generated generated;
   for (size_t pass = 0; pass < passes.sweeps.size(); pass += per_kernel) {
-    generated.kernels.push_back(KernelWriter(program, geometry, passes, workspace).write(pass, pass + per_kernel));
+    const bool only_writes = pass > 0 && !is_reduction(program.nodes[passes.sweeps[pass][0]].op);
+    const Geometry own = only_writes ? choose_writing_geometry(program, target) : geometry;
+    generated.kernels.push_back(KernelWriter(program, own, passes, workspace).write(pass, pass + per_kernel));
   }
   generated.workspace_bytes = workspace.bytes;
   if (workspace.bytes > 0) generated.counter_bytes = geometry.kept_blocks() * sizeof(unsigned);

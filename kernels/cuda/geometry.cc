@@ -15,6 +15,8 @@ constexpr int64_t kThreadsPerMultiprocessor = 2048;
 constexpr int64_t kThreadRegisters = 32, kBlockRegisters = 32768;
 // Bounds the rounding error of the sum that one thread makes in sequence.
 constexpr int64_t kMostSteps = 256;
+// Several tensors of this size stay in the L2 cache together.
+constexpr int64_t kCachedBytes = 12 << 20;
 
 int power_of_two(int64_t wanted, int64_t least, int64_t most) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::clamp(wanted, least, most))));
@@ -38,8 +40,8 @@ bool needs_wide_indices(const Program& program) {
 
 class Chooser {
  public:
-  Chooser(const Program& program, const Target& target)
-      : program_(program), target_(target), device_threads_(target.multiprocessors * kThreadsPerMultiprocessor) {}
+  Chooser(const Program& program, const Target& target, bool reduces)
+      : program_(program), target_(target), reduces_(reduces), device_threads_(target.multiprocessors * kThreadsPerMultiprocessor) {}
 
   Geometry choose() && {
     const auto reduces_wide_values = [&](const Node& node) { return is_reduction(node.op) && itemsize(program_.nodes[node.args[0]].dtype) > 4; };
@@ -136,32 +138,42 @@ class Chooser {
     g_.swept_threads = power_of_two(wanted, 1, g_.is_resident ? most_threads : 512);
     g_.kept_threads = std::max(kBlockThreads / 2 / g_.swept_threads, 1);
     g_.slots = g_.is_resident ? static_cast<int>(ceil_div(length, g_.swept_threads)) : 4;
-    split_if_needed();
+    split_if_needed(steps() / 2);
   }
 
   void columns() {
-    g_.slots = g_.lanes >= 8 && loaded_registers(plan_passes(program_, g_.space)) > 1 ? 2 : 4;
-    // Wide blocks read longer runs, but narrow ones make more blocks without splitting.
+    const bool has_many_loads = loaded_registers(plan_passes(program_, g_.space)) > 1;
     const bool has_many_columns = g_.kept_count >= int64_t{kWarp} * target_.multiprocessors / 4;
-    // A short sweep is bound by latency, so it gets as many threads as it can use, at the cost of short runs.
-    const int narrowest = g_.swept_count <= 4 * kBlockThreads ? 2 : 8;
-    const int width = power_of_two(g_.kept_count, 1, has_many_columns || g_.lanes == 1 ? kWarp : narrowest);
+    // Wide blocks read long runs, as main memory wants. What fits in the cache is bound by latency instead, most of
+    // it in merging: narrow blocks leave fewer results to merge per column, and more threads to merge them.
+    const int64_t item = itemsize(program_.accesses[leading_access(program_)].dtype);
+    const bool is_narrow = reduces_ && !has_many_columns && program_.sizes.product() * item <= kCachedBytes;
+    const int64_t run_bytes = is_narrow ? 32 : has_many_columns ? 512 : 128;
+    const int width = power_of_two(g_.kept_count, 1, std::clamp<int64_t>(run_bytes / (item * g_.lanes), 1, kWarp));
+    g_.slots = (g_.lanes >= 8 && has_many_loads) ? 2 : 4;
+    if (is_narrow && g_.swept_count > 8 * kBlockThreads) g_.slots *= 2;
     g_.swept_threads = power_of_two(ceil_div(g_.swept_count, g_.slots), 1, kBlockThreads / width);
     g_.kept_threads = kBlockThreads / g_.swept_threads;
-    g_.is_resident = steps() == 1;
-    split_if_needed();
+    g_.is_resident = steps() == 1 && reduces_;
+    // As many as the last block merges with one round of loads.
+    split_if_needed(is_narrow ? 8 * std::max(g_.swept_threads / g_.lanes, 1) : steps());
   }
 
-  void split_if_needed() {
+  void split_if_needed(int64_t most_worth_merging) {
+    if (!reduces_) {
+      g_.splits = std::clamp<int64_t>(device_threads_ / (g_.kept_blocks() * g_.threads()), 1, steps());
+      return;
+    }
     // Splitting costs a round trip through memory, which a few steps do not repay.
-    constexpr int64_t kLeastStepsToSplit = 8;
+    constexpr int64_t kLeastStepsToSplit = 6;
     if (steps() < kLeastStepsToSplit || g_.kept_blocks() > kArrivalCounters) return;
-    const int64_t to_fill_device = device_threads_ / 2 / (g_.kept_blocks() * g_.threads());
-    g_.splits = std::clamp(std::max(to_fill_device, ceil_div(steps(), kMostSteps)), int64_t{1}, steps() / 2);
+    const int64_t to_fill_device = std::min(device_threads_ / 2 / (g_.kept_blocks() * g_.threads()), most_worth_merging);
+    g_.splits = std::clamp(std::max(to_fill_device, ceil_div(steps(), kMostSteps)), int64_t{1}, steps());
   }
 
   const Program& program_;
   const Target& target_;
+  const bool reduces_;
   const int64_t device_threads_;
   Geometry g_;
 };
@@ -179,6 +191,8 @@ bool is_packed(const Program& program, const Space& space, int access, const Axi
   return packed;
 }
 
-Geometry choose_geometry(const Program& program, const Target& target) { return Chooser(program, target).choose(); }
+Geometry choose_geometry(const Program& program, const Target& target) { return Chooser(program, target, true).choose(); }
+
+Geometry choose_writing_geometry(const Program& program, const Target& target) { return Chooser(program, target, false).choose(); }
 
 }  // namespace weft::kernels::cuda

@@ -39,6 +39,8 @@ struct Target {
 };
 
 Geometry choose_geometry(const Program& program, const Target& target);
+// For the kernel that follows a split reduction, and only writes.
+Geometry choose_writing_geometry(const Program& program, const Target& target);
 
 // Whether `count` elements along `axis` of the space can always be moved as one aligned unit.
 bool is_packed(const Program& program, const Space& space, int access, const Axis& axis, int count);

@@ -111,30 +111,32 @@ template <int kKept, int kSwept, int V>
 struct Columns {
   static constexpr int kColumns = kKept * V, kParts = kSwept > V ? kSwept / V : 1, kAbreast = kKept * kSwept / kParts;
 
+  // Entries first, first + step... below `count`, several at a time so that their loads and merges overlap.
+  template <class State, class Index>
+  static State merged(const State* entries, Index first, int step, Index count, Index stride, State identity) {
+    constexpr int kInFlight = 8;
+    State total = identity;
+#pragma unroll 1
+    for (Index row = first; row < count; row += kInFlight * step) {
+      State some[kInFlight];
+      EACH(kInFlight, 1) some[u] = row + u * step < count ? entries[(row + u * step) * stride] : identity;
+#pragma unroll
+      for (int half = kInFlight / 2; half > 0; half /= 2) EACH(half, 1) some[u].merge(some[u + half]);
+      total.merge(some[0]);
+    }
+    return total;
+  }
+
   // Leaves each column's result in the first row of `table`. `rows` may be `table` itself.
   template <class State, class Index>
   static void merge_rows(State* table, const State* rows, Index count, Index stride, State identity) {
     const int part = threadIdx.x / kAbreast;
     for (int column = threadIdx.x % kAbreast; column < kColumns; column += kAbreast) {
-      constexpr int kInFlight = 8;
-      State total = identity;
-      for (Index row = part; row < count; row += kInFlight * kParts) {
-        State some[kInFlight];
-        EACH(kInFlight, 1) some[u] = row + u * kParts < count ? rows[(row + u * kParts) * stride + column] : identity;
-#pragma unroll
-        for (int half = kInFlight / 2; half > 0; half /= 2) EACH(half, 1) some[u].merge(some[u + half]);
-        total.merge(some[0]);
-      }
-      table[part * kColumns + column] = total;
+      table[part * kColumns + column] = merged(rows + column, Index(part), kParts, count, stride, identity);
     }
     __syncthreads();
     if constexpr (kParts > 1) {
-      if (part == 0) {
-        State total = table[threadIdx.x];
-#pragma unroll 8
-        for (int other = 1; other < kParts; ++other) total.merge(table[other * kColumns + threadIdx.x]);
-        table[threadIdx.x] = total;
-      }
+      if (part == 0) table[threadIdx.x] = merged(table + threadIdx.x, 0, 1, kParts, kColumns, identity);
       __syncthreads();
     }
   }
@@ -176,11 +178,15 @@ struct Columns {
 
 // True in the last of `blocks` blocks to call it, which then sees what the others wrote. Leaves `arrivals` at 0.
 inline bool is_last_to_arrive(unsigned* arrivals, unsigned blocks) {
-  __threadfence();
+  // The barriers extend one thread's fences to the whole block.
   __syncthreads();
-  const bool is_last = __syncthreads_or(threadIdx.x == 0 && atomicInc(arrivals, blocks - 1) == blocks - 1);
-  __threadfence();
-  return is_last;
+  bool is_last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    is_last = atomicInc(arrivals, blocks - 1) == blocks - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(is_last);
 }
 
 }  // namespace weft
