@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <set>
 #include <vector>
+
+#include "weft/compile/task.h"
 
 namespace weft::compiler {
 
@@ -13,9 +14,6 @@ struct Block {
   std::vector<int> users;
   int64_t offset = 0;
 };
-
-// For each step, the earlier ones that it must follow.
-using Dependencies = std::vector<std::set<int>>;
 
 // Gives each block an offset, sharing memory between those that are never in use at once, and returns the size of
 // the whole. If steps run in parallel, it may add dependencies to allow that. It also drops implied dependencies.

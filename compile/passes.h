@@ -24,6 +24,10 @@ void fold_activations(Work& work);
 // Merges each program with those whose results it reads, wherever one kernel can do both.
 void fuse(Work& work);
 
+// Deals the tasks onto three parallel branches: the longest chain, work that the chain will wait for, and work that
+// can lag, such as weight gradients. A branch for every independent task would cost more to start than it gains.
+void assign_branches(Work& work);
+
 // Adds a task that fills each temporary with NaN before its first use.
 void poison_temporaries(Work& work);
 

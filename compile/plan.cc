@@ -15,23 +15,18 @@
 namespace weft::compiler {
 namespace {
 
-// Kernels compile on other threads, while this one prepares the library calls, whose timing wants a quiet device.
+// On a GPU, this is mostly compiling, which threads do at once.
 std::vector<Step> prepare_steps(Work& work) {
   const std::vector<Task> tasks = std::exchange(work.tasks, {});
   std::vector<std::optional<Step>> prepared(tasks.size());
   std::atomic<size_t> next = 0;
-  const auto compile_programs = [&] {
-    for (size_t number = next++; number < tasks.size(); number = next++) {
-      if (!tasks[number].call) prepared[number].emplace(tasks[number], work);
-    }
+  const auto prepare = [&] {
+    for (size_t number = next++; number < tasks.size(); number = next++) prepared[number].emplace(tasks[number], work);
   };
-  const size_t helper_count = work.device.is_cpu() ? 0 : std::min<size_t>(std::thread::hardware_concurrency(), tasks.size()) - (tasks.empty() ? 0 : 1);
+  const size_t threads = work.device.is_cpu() ? 1 : std::min<size_t>(std::thread::hardware_concurrency(), tasks.size());
   std::vector<std::future<void>> helpers;
-  while (helpers.size() < helper_count) helpers.push_back(std::async(std::launch::async, compile_programs));
-  for (size_t number = 0; number < tasks.size(); ++number) {
-    if (tasks[number].call) prepared[number].emplace(tasks[number], work);
-  }
-  compile_programs();
+  while (helpers.size() + 1 < threads) helpers.push_back(std::async(std::launch::async, prepare));
+  prepare();
   for (std::future<void>& helper : helpers) helper.get();
   std::vector<Step> steps;
   for (std::optional<Step>& step : prepared) steps.push_back(std::move(step).value());  // NOLINT(bugprone-unchecked-optional-access)
@@ -49,8 +44,10 @@ Plan::Plan(const Script& script, const CompileOptions& options, std::set<int> st
   fuse(work_);
   remove_dead_work(work_);
   if (options.poison_temporaries) poison_temporaries(work_);
+  if (work_.device.is_cuda()) assign_branches(work_);
+  Dependencies dependencies = dependencies_of(work_.tasks, work_);
   steps_ = prepare_steps(work_);
-  place_memory();
+  place_memory(std::move(dependencies));
   bindings_.addresses.resize(work_.slots.size());
   // cuSOLVER keeps scratch memory in its handle, which parallel branches would share.
   const auto is_capturable = [](const Step& step) { return step.executable().backend() != "cusolver"; };
@@ -59,17 +56,16 @@ Plan::Plan(const Script& script, const CompileOptions& options, std::set<int> st
   }
 }
 
-void Plan::place_memory() {
-  Hazards hazards;
-  Dependencies dependencies;
+void Plan::place_memory(Dependencies dependencies) {
+  std::map<int, int> last_of_branch;
   std::map<int, std::vector<int>> users;
   std::vector<Block> blocks;
   int64_t counter_bytes = 0;
   for (Step& step : steps_) {
-    const int number = static_cast<int>(dependencies.size());
-    const Effects effects = effects_of(step.task(), work_);
-    dependencies.push_back(hazards.predecessors_for(effects));
-    hazards.add(number, effects);
+    const int number = static_cast<int>(blocks.size());
+    if (const auto [last, is_first] = last_of_branch.try_emplace(step.task().branch, number); !is_first) {
+      dependencies[number].insert(std::exchange(last->second, number));
+    }
     for (const int slot : step.slots()) users[slot].push_back(number);
     blocks.push_back({static_cast<int64_t>(step.executable().workspace_bytes()), {number}});
     step.counters_offset = std::exchange(counter_bytes, counter_bytes + static_cast<int64_t>(step.executable().counter_bytes()));

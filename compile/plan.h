@@ -29,7 +29,7 @@ class Plan {
   PlanReport report(const Outcome& outcome) const;
 
  private:
-  void place_memory();
+  void place_memory(Dependencies dependencies);
   void bind(const Recording& recording, Storage& arena);
   std::vector<double> time_on_cpu() const;
 

@@ -64,6 +64,17 @@ void Hazards::add(int task, const Effects& effects) {
   for (const int slot : effects.writes) uses_[slot] = {.writer = task};
 }
 
+Dependencies dependencies_of(const std::vector<Task>& tasks, const Work& work) {
+  Hazards hazards;
+  Dependencies dependencies;
+  for (const Task& task : tasks) {
+    const Effects effects = effects_of(task, work);
+    dependencies.push_back(hazards.predecessors_for(effects));
+    hazards.add(static_cast<int>(dependencies.size()) - 1, effects);
+  }
+  return dependencies;
+}
+
 Signature signature_of(const Call& call, const Work& work) {
   const auto specs_of = [&](const std::vector<View>& views) {
     std::vector<OperandSpec> specs;

@@ -16,6 +16,8 @@ namespace weft::compiler {
 struct Task {
   std::optional<Call> call;
   std::vector<kernels::Program> programs;
+  // Tasks of one branch run in turn.
+  int branch = 0;
   // For reports.
   std::vector<std::string> ops, not_fused;
 };
@@ -56,6 +58,10 @@ class Hazards {
 
   std::map<int, Uses> uses_;
 };
+
+// For each task, the earlier ones that it must follow.
+using Dependencies = std::vector<std::set<int>>;
+Dependencies dependencies_of(const std::vector<Task>& tasks, const Work& work);
 
 // The signature that a call's primitive sees.
 Signature signature_of(const Call& call, const Work& work);

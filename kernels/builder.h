@@ -49,6 +49,7 @@ class Builder {
   // Outputs that were left out are skipped.
   void store(int number, const Expr& value);
   void store_kept(int number, const Expr& value);
+  void store(int number, const Shape& strides, const Expr& value);
   // The counterpart of gather(). Negative positions are skipped.
   void scatter(int number, const Shape& strides, const Expr& position, int64_t granule, const Expr& value, bool add);
 
@@ -58,7 +59,6 @@ class Builder {
   int input_access(int number, const Shape& strides, int64_t offset = 0, int64_t granule = 0);
   int output_access(int number, const Shape& strides, int64_t granule = 0);
   Shape kept_strides(const OperandSpec& operand) const;
-  void store(int number, const Shape& strides, const Expr& value);
 
   const Signature& signature_;
   int first_input_, first_output_;

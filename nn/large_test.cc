@@ -74,6 +74,7 @@ TEST_P(Large, CrossEntropy) {
 }
 
 TEST_P(Large, Pooling) {
+  expect_matches_float64(device(), [](const Tensors& x) { return nn::max_pool2d(x[0], {2, 3}); }, {{4, 32, 12, 18}}, true);
   expect_matches_float64(
       device(), [](const Tensors& x) { return nn::max_pool2d(x[0], 3, {.stride = 2, .padding = 1}); },
       {{4, 32, 23, 23}}, true);

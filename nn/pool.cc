@@ -23,6 +23,19 @@ constexpr kernels::Formula kChoicesToIndices("max_pool2d", [](kernels::Builder& 
   b.store(0, y * attribute(11) + x);
 });
 
+// kChosenTransposed for windows that tile the image exactly. It is then elementwise, and so can fuse. Inputs: the
+// pooled values and their choices.
+constexpr kernels::Formula kSpreadToChoices("pool2d", [](kernels::Builder& b) {
+  const Shape &pooled = b.input(0).sizes(), &full = b.output(0).strides();
+  const int64_t height = b.output(0).sizes()[2] / pooled[2], width = b.output(0).sizes()[3] / pooled[3];
+  b.iterate(pooled + Shape{height, width});
+  const auto load = [&](int input) { return b.load(input, b.input(input).strides() + Shape{0, 0}); };
+  const Expr is_chosen = load(1) == b.index({0, 0, 0, 0, width, 1});
+  b.store(0, {full[0], full[1], full[2] * height, full[3] * width, full[2], full[3]}, where(is_chosen, load(0), 0));
+});
+
+bool tiles_exactly(const PoolAxis& axis, int64_t length) { return axis.stride == axis.size && axis.padding == 0 && axis.dilation == 1 && length % axis.size == 0; }
+
 struct Pooling {
   const char* op;
   PoolWindow window;
@@ -38,11 +51,16 @@ struct Pooling {
     const Tensor in = kernels::arranged(x, dtype, strides(x.sizes())), none;
     Tensor out = allocate(op, sizes, strides(sizes), dtype, x.device());
     const bool is_max = pass == PoolPass::kMax;
-    if (out.numel() > 0)
+    // The CPU's tiles would be as small as a window.
+    const bool is_elementwise = pass == PoolPass::kChosenTransposed && x.device().is_cuda() && tiles_exactly(window.down, sizes[2]) && tiles_exactly(window.across, sizes[3]);
+    if (is_elementwise) {
+      submit({kSpreadToChoices, {in, choices}, {out}});
+    } else if (out.numel() > 0) {
       submit({kPool,
               {in, is_max ? none : choices},
               {out, is_max ? choices : none},
               PoolProblem::attributes(pass, window, is_channels_last)});
+    }
     out = kernels::arranged(out, x.dtype(), out.strides());
     if (!autograd::tracks({x})) return out;
     using enum PoolPass;

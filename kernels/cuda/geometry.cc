@@ -148,7 +148,7 @@ class Chooser {
     // it in merging: narrow blocks leave fewer results to merge per column, and more threads to merge them.
     const int64_t item = itemsize(program_.accesses[leading_access(program_)].dtype);
     const bool is_narrow = reduces_ && !has_many_columns && program_.sizes.product() * item <= kCachedBytes;
-    const int64_t run_bytes = is_narrow ? 32 : has_many_columns ? 512 : 128;
+    const int64_t run_bytes = is_narrow ? (g_.swept_count > 4 * kBlockThreads ? 64 : 32) : has_many_columns ? 512 : 128;
     const int width = power_of_two(g_.kept_count, 1, std::clamp<int64_t>(run_bytes / (item * g_.lanes), 1, kWarp));
     g_.slots = (g_.lanes >= 8 && has_many_loads) ? 2 : 4;
     if (is_narrow && g_.swept_count > 8 * kBlockThreads) g_.slots *= 2;

@@ -4,12 +4,20 @@ namespace weft {
 
 using int64 = long long;
 
-// Kernels are launched before their predecessor ends, to hide the launch. This must precede any use of memory.
+// Lets the next kernel's blocks take their places now. That hides its launch, but while this kernel runs they hold
+// room that a parallel branch could use, so it suits short kernels.
+inline void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// A kernel may start before its predecessor ends, so this must precede any use of memory.
 inline void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
 #endif
+  if (gridDim.x <= 64) admit_next_kernel();
 }
 
 // Applies a warp shuffle to each word of a value.

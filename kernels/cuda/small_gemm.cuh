@@ -68,6 +68,7 @@ void small_gemm(const GemmShape& s, const float* a, const float* b, const Bias* 
   Left left{a + batch * s.a_batch_stride + first_row * (kAByRows ? s.a_leading : 1), s.a_leading, s.rows - first_row, s.inner, memory[warp]};
   Right right{b + batch * s.b_batch_stride + first_col * (kBByColumns ? s.b_leading : 1), s.b_leading, s.cols - first_col, s.inner, memory[warp] + Left::kFloats};
 
+  admit_next_kernel();
   float sums[4][8] = {};
   left.fetch(warp * kDepth);
   right.fetch(warp * kDepth);

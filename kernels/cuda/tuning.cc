@@ -20,6 +20,9 @@ std::string key_of(std::string_view library, const Signature& signature) {
 }
 
 size_t time_all(const Candidates& candidates, const Signature& signature) {
+  // One timing at a time, or they would disturb each other.
+  static constinit std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   const Stream stream = Stream::current(signature.device);
   const weft::cuda::DeviceGuard guard(signature.device);
   std::deque<Storage> scratch;

@@ -1,0 +1,54 @@
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "weft/compile/passes.h"
+
+namespace weft::compiler {
+namespace {
+
+// The chain with the most work, going by a library call being worth a few of our kernels.
+std::vector<int> longest_chain(const Work& work, const Dependencies& dependencies) {
+  constexpr int kCallWeight = 4;
+  std::vector<int> lengths, previous(dependencies.size(), -1), chain;
+  for (size_t task = 0; task < dependencies.size(); ++task) {
+    for (const int earlier : dependencies[task]) {
+      if (previous[task] < 0 || lengths[earlier] > lengths[previous[task]]) previous[task] = earlier;
+    }
+    lengths.push_back((previous[task] < 0 ? 0 : lengths[previous[task]]) + (work.tasks[task].call ? kCallWeight : 1));
+  }
+  for (auto task = static_cast<int>(std::ranges::max_element(lengths) - lengths.begin()); task >= 0; task = previous[task]) chain.push_back(task);
+  std::ranges::reverse(chain);
+  return chain;
+}
+
+}  // namespace
+
+void assign_branches(Work& work) {
+  if (work.tasks.empty()) return;
+  const Dependencies dependencies = dependencies_of(work.tasks, work);
+  const std::vector<int> chain = longest_chain(work, dependencies);
+  const int count = static_cast<int>(work.tasks.size()), last = static_cast<int>(chain.size()) - 1;
+
+  // For each task, the last place on the chain that it follows, and the first that follows it.
+  std::vector<int> after(count, -1), before(count, last + 1);
+  for (int place = 0; place <= last; ++place) after[chain[place]] = before[chain[place]] = place;
+  for (int task = 0; task < count; ++task) {
+    for (const int earlier : dependencies[task]) after[task] = std::max(after[task], after[earlier]);
+  }
+  for (int task = count - 1; task >= 0; --task) {
+    for (const int earlier : dependencies[task]) before[earlier] = std::min(before[earlier], before[task]);
+  }
+
+  // As soon as possible, and the most urgent first.
+  std::vector<int> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int task) { return std::pair(after[task], before[task]); });
+  std::vector<Task> tasks = std::exchange(work.tasks, {});
+  for (const int task : order) {
+    tasks[task].branch = after[task] == before[task] ? 0 : before[task] < last ? 1 : 2;
+    work.tasks.push_back(std::move(tasks[task]));
+  }
+}
+
+}  // namespace weft::compiler
