@@ -33,14 +33,17 @@ void assign_branches(Work& work) {
   // For each task, the last place on the chain that it follows, and the first that follows it.
   std::vector<int> after(count, -1), before(count, last + 1);
   for (int place = 0; place <= last; ++place) after[chain[place]] = before[chain[place]] = place;
-  for (int task = 0; task < count; ++task) {
-    for (const int earlier : dependencies[task]) after[task] = std::max(after[task], after[earlier]);
-  }
   for (int task = count - 1; task >= 0; --task) {
     for (const int earlier : dependencies[task]) before[earlier] = std::min(before[earlier], before[task]);
   }
+  // Work that the chain waits for is queued only a little ahead, so that it does not delay the chain's start.
+  constexpr int kLead = 3;
+  for (int task = 0; task < count; ++task) {
+    after[task] = std::max(after[task], before[task] < last ? before[task] - kLead : std::min(kLead, before[task] - 1));
+    for (const int earlier : dependencies[task]) after[task] = std::max(after[task], after[earlier]);
+  }
 
-  // As soon as possible, and the most urgent first.
+  // The most urgent first.
   std::vector<int> order(count);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](int task) { return std::pair(after[task], before[task]); });

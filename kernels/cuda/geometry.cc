@@ -155,8 +155,8 @@ class Chooser {
     g_.swept_threads = power_of_two(ceil_div(g_.swept_count, g_.slots), 1, kBlockThreads / width);
     g_.kept_threads = kBlockThreads / g_.swept_threads;
     g_.is_resident = steps() == 1 && reduces_;
-    // As many as the last block merges with one round of loads.
-    split_if_needed(is_narrow ? 8 * std::max(g_.swept_threads / g_.lanes, 1) : steps());
+    // As many as the last block merges with two rounds of loads.
+    split_if_needed(is_narrow ? 16 * std::max(g_.swept_threads / g_.lanes, 1) : steps());
   }
 
   void split_if_needed(int64_t most_worth_merging) {

@@ -47,7 +47,9 @@ size_t time_all(const Candidates& candidates, const Signature& signature) {
   // Short kernels are repeated, to outlast the timer's own cost.
   constexpr double kMicrosecondsEach = 200;
   const int launches = std::clamp(static_cast<int>(kMicrosecondsEach / std::ranges::min(time_each(1))), 1, 12);
-  const std::vector<double> microseconds = time_each(launches);
+  std::vector<double> microseconds = time_each(launches);
+  // Other threads load kernels meanwhile, so each candidate's best of two counts.
+  std::ranges::transform(microseconds, time_each(launches), microseconds.begin(), std::ranges::min);
   return std::ranges::min_element(microseconds) - microseconds.begin();
 }
 

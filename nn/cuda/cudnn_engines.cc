@@ -12,7 +12,7 @@ namespace {
 using kernels::cuda::Candidates;
 
 constexpr int64_t kMostSuggestions = 64;
-constexpr size_t kMostTimed = 10;
+constexpr size_t kMostTimed = 20;
 constexpr size_t kLeastWorkspaceLimit = 64 << 20;
 
 class Plan final : public Executable {
