@@ -79,7 +79,8 @@ class Engine {
            output.sizes());
     }
     check_same_device(op, output, cotangent);
-    if (is_complex(cotangent.dtype()) && !is_complex(output.dtype())) fail(op, "a ", output.dtype(), " output cannot have a ", cotangent.dtype(), " gradient");
+    if (is_complex(cotangent.dtype()) && !is_complex(output.dtype()))
+      fail(op, "a ", output.dtype(), " output cannot have a ", cotangent.dtype(), " gradient");
     if (cotangent.sizes() != output.sizes())
       fail(op, "the output has shape ", output.sizes(), ", but its gradient has ", cotangent.sizes());
     return cotangent;

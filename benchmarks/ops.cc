@@ -61,7 +61,8 @@ void run() {
   report("softmax bf16 8192x8192", [](const Tensor& x) { return softmax(x, -1); }, h);
   report("matmul bf16 8192^3", [](const Tensor& x) { return matmul(x, x.size(0) == x.size(1) ? x : x.t()); }, h);
 
-  report("compiled chain of 10 ops f32 8192x8192", compile([](const Tensor& x) { return tanh(sqrt(abs(x * 2 - 1) + 0.5) * x) / 3 + nn::relu(x); }), a);
+  report("compiled chain of 10 ops f32 8192x8192",
+         compile([](const Tensor& x) { return tanh(sqrt(abs(x * 2 - 1) + 0.5) * x) / 3 + nn::relu(x); }), a);
   const auto softmax_of_primitives = compile([](const Tensor& x) {
     const Tensor weights = exp(x - x.amax(-1, true));
     return weights / weights.sum(-1, true);

@@ -29,12 +29,14 @@ std::unique_ptr<optim::Optimizer> sgd(List<Tensor> parameters) {
 
 // Nothing was tuned on these two: they have odd sizes, other activations, layer norm, dropout and average pooling.
 nn::Sequential other_mlp() {
-  return nn::Sequential(nn::Linear(300, 1000), nn::LayerNorm(1000), nn::GELU(), nn::Dropout(0.1), nn::Linear(1000, 200), nn::Tanh(), nn::Linear(200, 37));
+  return nn::Sequential(nn::Linear(300, 1000), nn::LayerNorm(1000), nn::GELU(), nn::Dropout(0.1), nn::Linear(1000, 200),
+                        nn::Tanh(), nn::Linear(200, 37));
 }
 
 nn::Sequential other_cnn() {
-  return nn::Sequential(nn::Conv2d(3, 24, 5, {.padding = 2}), nn::GELU(), nn::AvgPool2d(2), nn::Conv2d(24, 96, 3, {.stride = 2, .bias = false}), nn::BatchNorm2d(96),
-                        nn::Sigmoid(), nn::Dropout(0.2), nn::Flatten(), nn::Linear(7776, 20));
+  return nn::Sequential(nn::Conv2d(3, 24, 5, {.padding = 2}), nn::GELU(), nn::AvgPool2d(2),
+                        nn::Conv2d(24, 96, 3, {.stride = 2, .bias = false}), nn::BatchNorm2d(96), nn::Sigmoid(),
+                        nn::Dropout(0.2), nn::Flatten(), nn::Linear(7776, 20));
 }
 
 const std::map<std::string, Workload>& workloads() {

@@ -12,7 +12,8 @@ constexpr int64_t kAlignment = 256;
 class Ancestry {
  public:
   // Also removes each dependency that the others imply.
-  explicit Ancestry(Dependencies& dependencies) : ancestors_(dependencies.size(), std::vector<uint64_t>(dependencies.size() / 64 + 1)) {
+  explicit Ancestry(Dependencies& dependencies)
+      : ancestors_(dependencies.size(), std::vector<uint64_t>(dependencies.size() / 64 + 1)) {
     for (int step = 0; step < std::ssize(dependencies); ++step) {
       const std::vector<int> latest_first(dependencies[step].rbegin(), dependencies[step].rend());
       for (const int earlier : latest_first) {
@@ -42,7 +43,8 @@ int64_t pack(std::vector<Block>& blocks, const EndsBefore& ends_before) {
     block->offset = 0;
     for (const Block* placed : by_offset) {
       if (placed->offset >= block->offset + block->bytes) break;
-      if (!ends_before(*placed, *block) && !ends_before(*block, *placed)) block->offset = std::max(block->offset, end_of(*placed));
+      if (!ends_before(*placed, *block) && !ends_before(*block, *placed))
+        block->offset = std::max(block->offset, end_of(*placed));
     }
     by_offset.insert(std::ranges::upper_bound(by_offset, block->offset, {}, &Block::offset), block);
     total = std::max(total, end_of(*block));
@@ -63,8 +65,8 @@ int64_t place_blocks(std::vector<Block>& blocks, Dependencies& dependencies, boo
   std::vector<Block> roomy = blocks;
   const int64_t total = pack(roomy, [&](const Block& a, const Block& b) {
     return ends_earlier(a, b) && std::ranges::all_of(a.users, [&](int earlier) {
-      return std::ranges::all_of(b.users, [&](int later) { return ancestry.precedes(earlier, later); });
-    });
+             return std::ranges::all_of(b.users, [&](int later) { return ancestry.precedes(earlier, later); });
+           });
   });
   constexpr int64_t kSpareBytes = 48 << 20;
   if (total <= least + least / 8 + kSpareBytes) {
@@ -73,7 +75,8 @@ int64_t place_blocks(std::vector<Block>& blocks, Dependencies& dependencies, boo
   }
   for (const Block& a : blocks) {
     for (const Block& b : blocks) {
-      if (!ends_earlier(a, b) || std::max(a.offset, b.offset) >= std::min(a.offset + a.bytes, b.offset + b.bytes)) continue;
+      if (!ends_earlier(a, b) || std::max(a.offset, b.offset) >= std::min(a.offset + a.bytes, b.offset + b.bytes))
+        continue;
       for (const int later : b.users) dependencies[later].insert(a.users.begin(), a.users.end());
     }
   }

@@ -17,7 +17,9 @@ std::vector<int> longest_chain(const Work& work, const Dependencies& dependencie
     }
     lengths.push_back((previous[task] < 0 ? 0 : lengths[previous[task]]) + (work.tasks[task].call ? kCallWeight : 1));
   }
-  for (auto task = static_cast<int>(std::ranges::max_element(lengths) - lengths.begin()); task >= 0; task = previous[task]) chain.push_back(task);
+  for (auto task = static_cast<int>(std::ranges::max_element(lengths) - lengths.begin()); task >= 0;
+       task = previous[task])
+    chain.push_back(task);
   std::ranges::reverse(chain);
   return chain;
 }

@@ -72,18 +72,22 @@ struct LinedUp {
 
 std::optional<LinedUp> line_up(const Program& first, int store, const Program& second, int load) {
   const auto is_empty = [](const Program& program) { return program.sizes.product() == 0; };
-  if (first.accesses[store].offset != second.accesses[load].offset || is_empty(first) || is_empty(second)) return std::nullopt;
+  if (first.accesses[store].offset != second.accesses[load].offset || is_empty(first) || is_empty(second))
+    return std::nullopt;
   LinedUp both{first, second};
   if (!match_sizes(both.first, store, both.second, load)) return std::nullopt;
   const bool first_is_smaller = both.first.sizes.size() < both.second.sizes.size();
   Program &smaller = first_is_smaller ? both.first : both.second, &larger = first_is_smaller ? both.second : both.first;
-  const Shape inside = smaller.accesses[first_is_smaller ? store : load].strides, outside = larger.accesses[first_is_smaller ? load : store].strides;
+  const Shape inside = smaller.accesses[first_is_smaller ? store : load].strides,
+              outside = larger.accesses[first_is_smaller ? load : store].strides;
   // Dimensions pair by size and stride. Among those of stride 0, any pairing is as good as another.
   Shape places;
   DimMask unpaired = all_dims(outside.size());
   for (int dim = 0; dim < inside.size(); ++dim) {
     int place = 0;
-    while (place < outside.size() && !(has_dim(unpaired, place) && outside[place] == inside[dim] && larger.sizes[place] == smaller.sizes[dim])) ++place;
+    while (place < outside.size() &&
+           !(has_dim(unpaired, place) && outside[place] == inside[dim] && larger.sizes[place] == smaller.sizes[dim]))
+      ++place;
     if (place == outside.size()) return std::nullopt;
     places.push_back(place);
     unpaired &= ~(1U << place);
@@ -129,7 +133,8 @@ bool crosses_points(const Program& first, const Program& second) {
     for (const Node& b : second.nodes) {
       if (a.access == Node::kNone || b.access == Node::kNone || (!is_write(a.op) && !is_write(b.op))) continue;
       const Access &one = first.accesses[a.access], &other = second.accesses[b.access];
-      if ((one != other || a.op == Op::kGather || b.op == Op::kGather) && may_overlap(one, other, first.sizes)) return true;
+      if ((one != other || a.op == Op::kGather || b.op == Op::kGather) && may_overlap(one, other, first.sizes))
+        return true;
     }
   }
   return false;
@@ -149,7 +154,9 @@ bool overwrites_a_shared_input(const Program& program) {
     for (const int arg : node.args) {
       if (arg != Node::kNone) feeds_sweep[arg] = true;
     }
-    const auto is_target = [&](int write) { return program.accesses[program.nodes[write].access] == program.accesses[node.access]; };
+    const auto is_target = [&](int write) {
+      return program.accesses[program.nodes[write].access] == program.accesses[node.access];
+    };
     if (node.op == Op::kLoad && std::ranges::any_of(passes.kept_writes, is_target)) return true;
   }
   return false;
@@ -167,10 +174,13 @@ Merged merge_lined_up(const LinedUp& both) {
   if (repeats != 0 && (repeats != merged.reduced || (first_repeats != 0 ? first_reduces : second_reduces))) {
     return {.obstacle = "one's result is broadcast in the other"};
   }
-  if (crosses_points(first, second)) return {.obstacle = "one touches elements that the other writes from another position"};
+  if (crosses_points(first, second))
+    return {.obstacle = "one touches elements that the other writes from another position"};
 
   const auto store_to = [](const Program& program, const Access& access) {
-    return std::ranges::find_if(program.nodes, [&](const Node& node) { return node.op == Op::kStore && program.accesses[node.access] == access; });
+    return std::ranges::find_if(program.nodes, [&](const Node& node) {
+      return node.op == Op::kStore && program.accesses[node.access] == access;
+    });
   };
   const std::vector<int> values = copy_nodes(merged, first, [&](const Node& node) {
     return node.op == Op::kStore && store_to(second, first.accesses[node.access]) != second.nodes.end() ? kSkip : kKeep;
@@ -183,7 +193,8 @@ Merged merge_lined_up(const LinedUp& both) {
   merged = without_dead_code(merged);
   if (count_checks(merged) < checks) return {.obstacle = "a check would be lost"};
   if (overwrites_a_shared_input(merged)) return {.obstacle = "a reduction would overwrite its own input"};
-  if (merged.nodes.size() > kMostNodes || merged.accesses.size() > kMostAccesses || std::ranges::count_if(merged.nodes, kernels::is_reduction, &Node::op) > kMostReductions) {
+  if (merged.nodes.size() > kMostNodes || merged.accesses.size() > kMostAccesses ||
+      std::ranges::count_if(merged.nodes, kernels::is_reduction, &Node::op) > kMostReductions) {
     return {.obstacle = "the kernel would be too large"};
   }
   return {std::move(merged)};
@@ -196,8 +207,11 @@ Merged merge(const Program& first, const Program& second) {
   Merged merged{.obstacle = "it reads the result at other positions than those where it is made"};
   for (const Node& store : first.nodes) {
     for (const Node& load : second.nodes) {
-      if (store.op != Op::kStore || load.op != Op::kLoad || first.accesses[store.access].operand != second.accesses[load.access].operand) continue;
-      if (const std::optional<LinedUp> both = line_up(first, store.access, second, load.access)) merged = merge_lined_up(*both);
+      if (store.op != Op::kStore || load.op != Op::kLoad ||
+          first.accesses[store.access].operand != second.accesses[load.access].operand)
+        continue;
+      if (const std::optional<LinedUp> both = line_up(first, store.access, second, load.access))
+        merged = merge_lined_up(*both);
       if (merged.program) return merged;
     }
   }
@@ -207,10 +221,13 @@ Merged merge(const Program& first, const Program& second) {
 std::optional<Program> substitute(const Program& producer, const Program& consumer, int load) {
   const Node& store = *std::ranges::find(producer.nodes, Op::kStore, &Node::op);
   const std::optional<LinedUp> both = line_up(producer, store.access, consumer, consumer.nodes[load].access);
-  if (!both || both->second_repeats != 0 || producer.nodes.size() + consumer.nodes.size() > kMostNodes) return std::nullopt;
+  if (!both || both->second_repeats != 0 || producer.nodes.size() + consumer.nodes.size() > kMostNodes)
+    return std::nullopt;
   Program result{consumer.name, both->second.sizes, both->second.reduced};
-  const std::vector<int> values = copy_nodes(result, both->first, [](const Node& node) { return node.op == Op::kStore ? kSkip : kKeep; });
-  copy_nodes(result, both->second, [&](const Node& node) { return node == consumer.nodes[load] ? values[store.args[0]] : kKeep; });
+  const std::vector<int> values =
+      copy_nodes(result, both->first, [](const Node& node) { return node.op == Op::kStore ? kSkip : kKeep; });
+  copy_nodes(result, both->second,
+             [&](const Node& node) { return node == consumer.nodes[load] ? values[store.args[0]] : kKeep; });
   return without_dead_code(result);
 }
 

@@ -20,6 +20,7 @@ Merged merge(const kernels::Program& first, const kernels::Program& second);
 
 // `consumer` computing for itself what its node `load` reads, if that is what `producer`, which has one store and no
 // reduction, stores at the same places.
-std::optional<kernels::Program> substitute(const kernels::Program& producer, const kernels::Program& consumer, int load);
+std::optional<kernels::Program> substitute(const kernels::Program& producer, const kernels::Program& consumer,
+                                           int load);
 
 }  // namespace weft::compiler

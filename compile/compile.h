@@ -75,7 +75,8 @@ int64_t plans_built(PlanCache& cache);
 template <class Function>
 class Compiled {
  public:
-  Compiled(Function function, CompileOptions options) : function_(std::move(function)), cache_(compiler::make_plan_cache(options)) {}
+  Compiled(Function function, CompileOptions options)
+      : function_(std::move(function)), cache_(compiler::make_plan_cache(options)) {}
 
   template <class... Args>
     requires std::is_invocable_v<Function&, Args...>

@@ -64,7 +64,8 @@ TEST_P(Contract, BranchesSeeRealValues) {
 }
 
 TEST_P(Contract, ExplicitCastsRound) {
-  EXPECT_THAT(compile([](const Tensor& x) { return (x + 1).to(kBFloat16).to(kFloat32) - 1; })(tensor({0.001, 1}, on())), Holds({0, 1}));
+  EXPECT_THAT(compile([](const Tensor& x) { return (x + 1).to(kBFloat16).to(kFloat32) - 1; })(tensor({0.001, 1}, on())),
+              Holds({0, 1}));
 }
 
 TEST_P(Contract, ASwapWithinOneKernelReadsBeforeItWrites) {
@@ -80,7 +81,8 @@ TEST_P(Contract, ASwapWithinOneKernelReadsBeforeItWrites) {
 // Gradient accumulation, running statistics and a schedule, through every change that a training loop makes.
 Tensors eventful_training(Device device, bool is_compiled) {
   manual_seed(1);
-  nn::Sequential model(nn::Conv2d(2, 4, 3), nn::BatchNorm2d(4), nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(), nn::Dropout(0.2), nn::Linear(16, 3));
+  nn::Sequential model(nn::Conv2d(2, 4, 3), nn::BatchNorm2d(4), nn::ReLU(), nn::MaxPool2d(2), nn::Flatten(),
+                       nn::Dropout(0.2), nn::Linear(16, 3));
   model.to(device);
   model.to(kFloat64);
   optim::AdamW adam(model.parameters(), {.lr = 0.01, .eps = 1e-4});
@@ -191,7 +193,8 @@ TEST_P(Contract, ThreadsMayShareAFunctionButNotItsUnfinishedResults) {
   std::vector<std::jthread> threads;
   for (int number = 1; number <= 4; ++number) {
     threads.emplace_back([&, number] {
-      for (int round = 0; round < 50; ++round) ASSERT_THAT(f(full({8, 8}, number, on())), Holds(8 * number * (number + 1)));
+      for (int round = 0; round < 50; ++round)
+        ASSERT_THAT(f(full({8, 8}, number, on())), Holds(8 * number * (number + 1)));
     });
   }
   threads.clear();

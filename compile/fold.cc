@@ -13,9 +13,13 @@ std::optional<View> relu_of(const View& product, const Task& task) {
   if (task.programs.size() != 1) return std::nullopt;
   const kernels::Program& program = task.programs[0];
   const auto& nodes = program.nodes;
-  if (!std::ranges::equal(nodes, std::array{Op::kLoad, Op::kLiteral, Op::kMaximum, Op::kStore}, {}, &kernels::Node::op) || nodes[1].value != Scalar(0)) return std::nullopt;
+  if (!std::ranges::equal(nodes, std::array{Op::kLoad, Op::kLiteral, Op::kMaximum, Op::kStore}, {},
+                          &kernels::Node::op) ||
+      nodes[1].value != Scalar(0))
+    return std::nullopt;
   const kernels::Access &from = program.accesses[nodes[0].access], &to = program.accesses[nodes[3].access];
-  const bool reads_all = from.operand == product.slot && from.offset == product.layout.offset && program.sizes.product() == product.layout.sizes.product();
+  const bool reads_all = from.operand == product.slot && from.offset == product.layout.offset &&
+                         program.sizes.product() == product.layout.sizes.product();
   if (!reads_all || from.strides != to.strides || !Layout{program.sizes, from.strides}.is_dense()) return std::nullopt;
   return View{to.operand, product.dtype, {product.layout.sizes, product.layout.strides, to.offset}};
 }
@@ -32,7 +36,9 @@ void fold_activations(Work& work) {
     if (!task.call || !kernels::can_take_relu(*task.call->primitive, signature_of(*task.call, work))) continue;
     View& product = task.call->outputs[0];
     const std::optional<View> result = relu_of(product, next);
-    if (!result || !work.slots[product.slot].is_temporary() || readers[product.slot] != 1 || effects_of(task, work).reads.contains(result->slot)) continue;
+    if (!result || !work.slots[product.slot].is_temporary() || readers[product.slot] != 1 ||
+        effects_of(task, work).reads.contains(result->slot))
+      continue;
     product = *result;
     task.call->attributes = {1};
     task.ops.insert(task.ops.end(), next.ops.begin(), next.ops.end());

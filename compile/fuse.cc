@@ -16,7 +16,8 @@ class Fuser {
   explicit Fuser(Work& work) : work_(work) {}
 
   void run() {
-    for (Task& task : std::exchange(work_.tasks, {})) task.programs.size() > 1 ? add_batch(std::move(task)) : add(std::move(task));
+    for (Task& task : std::exchange(work_.tasks, {}))
+      task.programs.size() > 1 ? add_batch(std::move(task)) : add(std::move(task));
     emit_in_order();
   }
 
@@ -52,7 +53,8 @@ class Fuser {
     for (auto candidate = candidates.rbegin(); candidate != candidates.rend(); ++candidate) {
       const std::string after = groups_[*candidate].task.ops.back();
       const std::string_view obstacle = try_to_absorb(number, *candidate);
-      if (!obstacle.empty()) reasons.push_back(concat(groups_.back().task.ops.back(), " after ", after, ": ", obstacle));
+      if (!obstacle.empty())
+        reasons.push_back(concat(groups_.back().task.ops.back(), " after ", after, ": ", obstacle));
     }
     std::ranges::move(reasons, std::back_inserter(groups_.back().task.not_fused));
   }
@@ -95,18 +97,24 @@ class Fuser {
   std::string_view try_to_absorb(int into, int from) {
     Group &consumer = groups_[into], &producer = groups_[from];
     if (producer.task.call || consumer.task.call) return "one of them is a library call or a hand-written kernel";
-    if (producer.task.programs.size() > 1 || consumer.task.programs.size() > 1) return "one of them is a batch over many tensors";
+    if (producer.task.programs.size() > 1 || consumer.task.programs.size() > 1)
+      return "one of them is a batch over many tensors";
     if (has_work_between(from, into)) return "other work must run between them";
-    const auto guards = [](const Group& a, const Group& b) { return a.effects.writes.contains(kFaultSlot) && b.effects.reads.contains(kFaultSlot); };
-    if (guards(producer, consumer) || guards(consumer, producer)) return "one checks indices, and a bad one must not affect the other";
+    const auto guards = [](const Group& a, const Group& b) {
+      return a.effects.writes.contains(kFaultSlot) && b.effects.reads.contains(kFaultSlot);
+    };
+    if (guards(producer, consumer) || guards(consumer, producer))
+      return "one checks indices, and a bad one must not affect the other";
     Merged merged = merge(producer.task.programs[0], consumer.task.programs[0]);
     if (!merged.program) return merged.obstacle;
 
     consumer.task.programs[0] = *std::move(merged.program);
     consumer.task.ops.insert(consumer.task.ops.begin(), producer.task.ops.begin(), producer.task.ops.end());
-    consumer.task.not_fused.insert(consumer.task.not_fused.begin(), producer.task.not_fused.begin(), producer.task.not_fused.end());
+    consumer.task.not_fused.insert(consumer.task.not_fused.begin(), producer.task.not_fused.begin(),
+                                   producer.task.not_fused.end());
     consumer.effects = effects_of(consumer.task, work_);
-    for (const auto& [side, other_side] : {std::pair{&Group::predecessors, &Group::successors}, {&Group::successors, &Group::predecessors}}) {
+    for (const auto& [side, other_side] :
+         {std::pair{&Group::predecessors, &Group::successors}, {&Group::successors, &Group::predecessors}}) {
       for (const int neighbour : std::exchange(producer.*side, {})) {
         (groups_[neighbour].*other_side).erase(from);
         if (neighbour == into) continue;

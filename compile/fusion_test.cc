@@ -38,7 +38,8 @@ TEST_P(Fusion, RowAndColumnReductionsTakeTheirNeighbours) {
       const Tensor weights = exp(x - x.amax(dim, true));
       return Tensors{weights / weights.sum(dim, true)};
     });
-    expect_one_kernel([&] { return Tensors{nn::relu((x - x.mean(dim, true)) * rsqrt(var(x, dim, {.keepdim = true}) + 1e-5))}; });
+    expect_one_kernel(
+        [&] { return Tensors{nn::relu((x - x.mean(dim, true)) * rsqrt(var(x, dim, {.keepdim = true}) + 1e-5))}; });
     expect_one_kernel([&] { return Tensors{log(square(x).sum(dim)) + 1}; });
   }
 }
@@ -76,9 +77,11 @@ TEST_P(Fusion, AReluJoinsItsProductOnAGpuAndPassesOnNan) {
   for (const auto& [rows, inner, cols] : {std::array{64, 200, 96}, {37, 50, 10}, {5, 3, 33}}) {
     const Tensor x = randn({rows, inner}, on()), weight = randn({cols, inner}, on()), bias = randn({cols}, on());
     x[1][2].fill_(kNan);
-    EXPECT_EQ(plan_of([&] { return Tensors{nn::relu(linear(x, weight, bias))}; }).kernels.size(), device().is_cpu() ? 2 : 1);
+    EXPECT_EQ(plan_of([&] { return Tensors{nn::relu(linear(x, weight, bias))}; }).kernels.size(),
+              device().is_cpu() ? 2 : 1);
     for (const Tensor& left : {x, x.t().contiguous().t()}) {
-      for (const Tensor& right : {weight.t(), weight.t().contiguous()}) plan_of([&] { return Tensors{matmul(left.expand({2, -1, -1}), right)}; });
+      for (const Tensor& right : {weight.t(), weight.t().contiguous()})
+        plan_of([&] { return Tensors{matmul(left.expand({2, -1, -1}), right)}; });
     }
   }
 }
@@ -102,7 +105,8 @@ TEST_P(Fusion, AReportGivesTimesSourceAndReasons) {
   const std::vector<KernelReport>& kernels = plans.at(0).kernels;
   ASSERT_EQ(kernels.size(), 5) << plans;
   EXPECT_THAT(kernels[0].source, HasSubstr("exp"));
-  EXPECT_THAT(kernels[1].not_fused, ElementsAre("add after exp: one touches elements that the other writes from another position"));
+  EXPECT_THAT(kernels[1].not_fused,
+              ElementsAre("add after exp: one touches elements that the other writes from another position"));
   EXPECT_THAT(kernels[2].not_fused, ElementsAre(HasSubstr("hand-written")));
   EXPECT_THAT(kernels[4].not_fused, ElementsAre("sum after sum: they reduce over different dimensions"));
   for (const KernelReport& kernel : kernels) EXPECT_GT(kernel.microseconds, 0);

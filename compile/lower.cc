@@ -16,7 +16,8 @@ Program on_slots(Program program, const Call& call, const Work& work) {
   for (kernels::Access& access : program.accesses) {
     if (access.operand == kernels::Access::kNoOperand) continue;
     const auto position = static_cast<size_t>(access.operand);
-    const View& view = position < call.inputs.size() ? call.inputs[position] : call.outputs[position - call.inputs.size()];
+    const View& view =
+        position < call.inputs.size() ? call.inputs[position] : call.outputs[position - call.inputs.size()];
     access.operand = view.slot;
     access.offset += view.layout.offset;
     access.alignment = work.slots[view.slot].alignment;
@@ -50,7 +51,8 @@ Task task_for(const Call& call, const Work& work) {
 // Finds calls whose results are those of an earlier call: the same primitive on unchanged inputs.
 class Repeats {
  public:
-  explicit Repeats(const Script& script) : slots_(script.slots), total_writes_(slots_.size()), writes_(slots_.size()), replacements_(slots_.size()) {
+  explicit Repeats(const Script& script)
+      : slots_(script.slots), total_writes_(slots_.size()), writes_(slots_.size()), replacements_(slots_.size()) {
     std::iota(replacements_.begin(), replacements_.end(), 0);
     for (const Call& call : script.calls) count_writes(call, total_writes_);
   }
@@ -63,7 +65,9 @@ class Repeats {
   bool is_repeat(const Call& call, const Task& task) {
     const Key key = key_of(call);
     count_writes(call, writes_);
-    const auto is_final = [&](const View& out) { return !out.defined() || (total_writes_[out.slot] == 1 && !slots_[out.slot].preexists); };
+    const auto is_final = [&](const View& out) {
+      return !out.defined() || (total_writes_[out.slot] == 1 && !slots_[out.slot].preexists);
+    };
     if (reads_scalars(task) || !std::ranges::all_of(call.outputs, is_final)) return false;
     const auto [earlier, is_new] = earlier_.try_emplace(key, call.outputs);
     const auto is_temporary = [&](const View& out) { return !out.defined() || slots_[out.slot].is_temporary(); };
@@ -83,7 +87,9 @@ class Repeats {
 
   // A plan serves all values of its scalars, so it cannot know that two are equal.
   static bool reads_scalars(const Task& task) {
-    const auto has_scalar = [](const Program& program) { return std::ranges::count(program.nodes, kernels::Op::kScalar, &kernels::Node::op) > 0; };
+    const auto has_scalar = [](const Program& program) {
+      return std::ranges::count(program.nodes, kernels::Op::kScalar, &kernels::Node::op) > 0;
+    };
     return task.call ? task.call->scalar_count > 0 : std::ranges::any_of(task.programs, has_scalar);
   }
 
@@ -93,10 +99,13 @@ class Repeats {
     for (const std::vector<View>* views : {&call.inputs, &call.outputs}) {
       for (const auto& [slot, dtype, layout] : *views) {
         const bool is_read = views == &call.inputs && slot != View::kAbsent;
-        key.insert(key.end(), {is_read ? slot : std::min(slot, 0), is_read ? writes_[slot] : 0, static_cast<int64_t>(dtype), layout.offset, layout.sizes.size()});
+        key.insert(key.end(), {is_read ? slot : std::min(slot, 0), is_read ? writes_[slot] : 0,
+                               static_cast<int64_t>(dtype), layout.offset, layout.sizes.size()});
         for (const Shape* part : {&layout.sizes, &layout.strides}) key.insert(key.end(), part->begin(), part->end());
         // Only a result that fills its storage can stand in for another.
-        if (!is_read && slot != View::kAbsent && slots_[slot].is_temporary() && slots_[slot].bytes != layout.sizes.product() * itemsize(dtype)) key.push_back(slot);
+        if (!is_read && slot != View::kAbsent && slots_[slot].is_temporary() &&
+            slots_[slot].bytes != layout.sizes.product() * itemsize(dtype))
+          key.push_back(slot);
       }
     }
     return key;
@@ -138,11 +147,17 @@ void stage_operands(Work& work, const std::set<int>& moving) {
     const Effects effects = effects_of(task, work);
     std::vector<Task> afterwards;
     const auto stage = [&](View& view, bool is_output) {
-      if (!moving.contains(view.slot) || !view.layout.is_dense() || (effects.reads.contains(view.slot) && effects.writes.contains(view.slot))) return;
+      if (!moving.contains(view.slot) || !view.layout.is_dense() ||
+          (effects.reads.contains(view.slot) && effects.writes.contains(view.slot)))
+        return;
       const View whole{view.slot, view.dtype, {{view.layout.sizes.product()}, {1}, view.layout.offset}};
-      const auto known = std::ranges::find_if(copies, [&](const auto& copy) { return copy.first.slot == view.slot && same_elements(copy.first.layout, whole.layout); });
+      const auto known = std::ranges::find_if(copies, [&](const auto& copy) {
+        return copy.first.slot == view.slot && same_elements(copy.first.layout, whole.layout);
+      });
       const bool is_new = is_output || known == copies.end();
-      const View copy{is_new ? work.add_temporary(whole.layout.sizes[0] * itemsize(view.dtype)) : known->second, view.dtype, {whole.layout.sizes, {1}}};
+      const View copy{is_new ? work.add_temporary(whole.layout.sizes[0] * itemsize(view.dtype)) : known->second,
+                      view.dtype,
+                      {whole.layout.sizes, {1}}};
       if (is_output) afterwards.push_back(task_for({&kStage, {copy}, {whole}}, work));
       if (is_new && !is_output) {
         work.tasks.push_back(task_for({&kStage, {whole}, {copy}}, work));

@@ -29,7 +29,8 @@ std::vector<Step> prepare_steps(Work& work) {
   prepare();
   for (std::future<void>& helper : helpers) helper.get();
   std::vector<Step> steps;
-  for (std::optional<Step>& step : prepared) steps.push_back(std::move(step).value());  // NOLINT(bugprone-unchecked-optional-access)
+  for (std::optional<Step>& step : prepared)
+    steps.push_back(std::move(step).value());  // NOLINT(bugprone-unchecked-optional-access)
   return steps;
 }
 
@@ -68,7 +69,8 @@ void Plan::place_memory(Dependencies dependencies) {
     }
     for (const int slot : step.slots()) users[slot].push_back(number);
     blocks.push_back({static_cast<int64_t>(step.executable().workspace_bytes()), {number}});
-    step.counters_offset = std::exchange(counter_bytes, counter_bytes + static_cast<int64_t>(step.executable().counter_bytes()));
+    step.counters_offset =
+        std::exchange(counter_bytes, counter_bytes + static_cast<int64_t>(step.executable().counter_bytes()));
   }
   for (const auto& [slot, steps] : users) {
     if (!work_.slots[slot].is_temporary()) {
@@ -93,7 +95,8 @@ void Plan::bind(const Recording& recording, Storage& arena) {
   arena.prefer(bindings_.arena, stream);
   for (const int slot : external_slots_) {
     const auto& [storage, origin_bytes, is_written] = recording.held()[slot];
-    if (bindings_.addresses[slot] != nullptr) storage->prefer(static_cast<std::byte*>(bindings_.addresses[slot]) - origin_bytes, stream);
+    if (bindings_.addresses[slot] != nullptr)
+      storage->prefer(static_cast<std::byte*>(bindings_.addresses[slot]) - origin_bytes, stream);
   }
   bindings_.arena = arena.use_on(stream);
   for (const int slot : external_slots_) {
@@ -104,7 +107,8 @@ void Plan::bind(const Recording& recording, Storage& arena) {
   bindings_.scalars = recording.scalars();
   if (counters_->bytes() > 0 && !counters_->has_memory()) {
     bindings_.counters = counters_->use_on(stream);
-    gpu_runtime()->copy(bindings_.counters, std::vector<std::byte>(counters_->bytes()).data(), counters_->bytes(), stream);
+    gpu_runtime()->copy(bindings_.counters, std::vector<std::byte>(counters_->bytes()).data(), counters_->bytes(),
+                        stream);
   }
 }
 
@@ -117,18 +121,21 @@ Plan::Outcome Plan::run(const Recording& recording, bool is_timed) {
   const bool wants_graph = graph_ != nullptr && runs_++ > 0;
   Outcome outcome;
   if (is_timed) {
-    outcome.microseconds = work_.device.is_cpu() ? time_on_cpu() : WEFT_IF_CUDA(cuda::time_steps)(steps_, bindings_, stream);
+    outcome.microseconds =
+        work_.device.is_cpu() ? time_on_cpu() : WEFT_IF_CUDA(cuda::time_steps)(steps_, bindings_, stream);
   } else if (!(outcome.used_cuda_graph = wants_graph && graph_->launch(bindings_, stream))) {
     for (const Step& step : steps_) step.launch(bindings_, stream);
     if (wants_graph) {
       std::set<int> wanted = staged_;
-      std::ranges::copy_if(graph_->moving_slots(), std::inserter(wanted, wanted.end()), [&](int slot) { return !work_.slots[slot].is_temporary(); });
+      std::ranges::copy_if(graph_->moving_slots(), std::inserter(wanted, wanted.end()),
+                           [&](int slot) { return !work_.slots[slot].is_temporary(); });
       if (wanted != staged_) outcome.to_stage = std::move(wanted);
     }
   }
   for (size_t number = 0; LaunchLog::is_open() && number < steps_.size(); ++number) {
     const Task& task = steps_[number].task();
-    LaunchLog::add({task.call ? task.call->primitive->name() : task.programs[0].name, steps_[number].executable().backend(), work_.device});
+    LaunchLog::add({task.call ? task.call->primitive->name() : task.programs[0].name,
+                    steps_[number].executable().backend(), work_.device});
   }
   return outcome;
 }
@@ -144,12 +151,17 @@ std::vector<double> Plan::time_on_cpu() const {
 }
 
 PlanReport Plan::report(const Outcome& outcome) const {
-  PlanReport report{.device = work_.device, .instructions = instructions_, .arena_bytes = arena_bytes_, .used_cuda_graph = outcome.used_cuda_graph};
+  PlanReport report{.device = work_.device,
+                    .instructions = instructions_,
+                    .arena_bytes = arena_bytes_,
+                    .used_cuda_graph = outcome.used_cuda_graph};
   for (const Step& step : steps_) {
     std::string source = step.executable().source();
-    for (size_t i = 0; work_.device.is_cpu() && i < step.task().programs.size(); ++i) source += kernels::listing(step.task().programs[i]);
+    for (size_t i = 0; work_.device.is_cpu() && i < step.task().programs.size(); ++i)
+      source += kernels::listing(step.task().programs[i]);
     const double microseconds = outcome.microseconds.empty() ? 0 : outcome.microseconds[report.kernels.size()];
-    report.kernels.push_back({step.task().ops, std::string(step.executable().backend()), source, step.task().not_fused, microseconds});
+    report.kernels.push_back(
+        {step.task().ops, std::string(step.executable().backend()), source, step.task().not_fused, microseconds});
   }
   return report;
 }

@@ -21,7 +21,8 @@ bool PlanCache::is_worth_building(const Key& key) {
   if (sightings_.size() >= kMostSightings) sightings_.clear();
   const std::string_view bytes(reinterpret_cast<const char*>(key.data()), key.size() * sizeof key[0]);
   if (++sightings_[std::hash<std::string_view>()(bytes)] < kSightingsToBuild) return false;
-  return entries_.size() < kMostPlans || uses_ - std::ranges::min_element(entries_, {}, &Entry::last_use)->last_use > kStaleAfter;
+  return entries_.size() < kMostPlans ||
+         uses_ - std::ranges::min_element(entries_, {}, &Entry::last_use)->last_use > kStaleAfter;
 }
 
 std::shared_ptr<Plan> PlanCache::find_or_build(const Recording& recording, bool must_build) {
@@ -63,7 +64,9 @@ void PlanCache::finish_call(std::vector<Run>& runs) {
 std::vector<PlanReport> PlanCache::last_reports() {
   const std::scoped_lock lock(mutex_);
   std::vector<PlanReport> reports;
-  for (const Run& run : last_runs_) reports.push_back(run.plan != nullptr ? run.plan->report(run.outcome) : PlanReport{run.device, run.instructions, true});
+  for (const Run& run : last_runs_)
+    reports.push_back(run.plan != nullptr ? run.plan->report(run.outcome)
+                                          : PlanReport{run.device, run.instructions, true});
   return reports;
 }
 

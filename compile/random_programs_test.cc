@@ -14,7 +14,8 @@ class RandomProgram {
     const Generator generator(seed);
     // Some are large enough to be split between threads and blocks.
     const int64_t rows = seed % 16 == 0 ? 1500 : 4, cols = seed % 16 == 8 ? 3000 : 6 + 2 * (seed % 2);
-    for (const Shape& sizes : {Shape{rows, cols}, Shape{rows, cols}, Shape{cols}, Shape{rows, 1}, Shape{2, rows, cols}, Shape{}}) {
+    for (const Shape& sizes :
+         {Shape{rows, cols}, Shape{rows, cols}, Shape{cols}, Shape{rows, 1}, Shape{2, rows, cols}, Shape{}}) {
       state_.push_back(randn(sizes, {kFloat64, device, state_.size() % 3 == 1}, generator));
     }
   }
@@ -136,9 +137,12 @@ TEST_P(RandomPrograms, MatchEager) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomPrograms, ::testing::Combine(::testing::Values(kCpu, kCuda), ::testing::Range(0U, kParts)), [](const auto& info) {
-  return concat(std::get<Device>(info.param).is_cpu() ? "cpu" : "cuda", std::get<unsigned>(info.param));
-});
+INSTANTIATE_TEST_SUITE_P(, RandomPrograms,
+                         ::testing::Combine(::testing::Values(kCpu, kCuda), ::testing::Range(0U, kParts)),
+                         [](const auto& info) {
+                           return concat(std::get<Device>(info.param).is_cpu() ? "cpu" : "cuda",
+                                         std::get<unsigned>(info.param));
+                         });
 
 }  // namespace
 }  // namespace weft::testing

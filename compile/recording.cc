@@ -24,7 +24,8 @@ size_t Recording::position_of(const Storage* storage) const {
 int Recording::slot_of(const TensorImpl& tensor) {
   if (2 * held_.size() >= table_.size()) {
     table_.assign(std::max<size_t>(2 * table_.size(), 256), -1);
-    for (size_t slot = 0; slot < held_.size(); ++slot) table_[position_of(held_[slot].storage.get())] = static_cast<int>(slot);
+    for (size_t slot = 0; slot < held_.size(); ++slot)
+      table_[position_of(held_[slot].storage.get())] = static_cast<int>(slot);
   }
   int& slot = table_[position_of(tensor.storage.get())];
   if (slot < 0) {
@@ -57,9 +58,11 @@ void Recording::append(const Instruction& instruction, Stream stream) {
   if (size_++ == 0) {
     stream_ = stream;
     const Settings now = settings();
-    key_ = {reinterpret_cast<intptr_t>(stream.handle()), now.tf32 << 2 | now.deterministic << 1 | int{now.vendor_kernels}};
+    key_ = {reinterpret_cast<intptr_t>(stream.handle()),
+            now.tf32 << 2 | now.deterministic << 1 | int{now.vendor_kernels}};
   }
-  key_.insert(key_.end(), {reinterpret_cast<intptr_t>(&instruction.primitive), std::ssize(instruction.inputs) << 32 | std::ssize(instruction.outputs),
+  key_.insert(key_.end(), {reinterpret_cast<intptr_t>(&instruction.primitive),
+                           std::ssize(instruction.inputs) << 32 | std::ssize(instruction.outputs),
                            std::ssize(instruction.attributes) << 32 | std::ssize(instruction.scalars)});
   key_.insert(key_.end(), instruction.attributes.begin(), instruction.attributes.end());
   scalars_.insert(scalars_.end(), instruction.scalars.begin(), instruction.scalars.end());
@@ -112,7 +115,10 @@ Script Recording::decode() const {
   for (size_t first_scalar = 0; script.calls.size() < size_; first_scalar += script.calls.back().scalar_count) {
     const auto* primitive = reinterpret_cast<const Primitive*>(*next++);  // NOLINT(performance-no-int-to-ptr)
     const int64_t operands = *next++, extras = *next++;
-    Call call{.primitive = primitive, .attributes = {next, next + (extras >> 32)}, .first_scalar = first_scalar, .scalar_count = static_cast<uint32_t>(extras)};
+    Call call{.primitive = primitive,
+              .attributes = {next, next + (extras >> 32)},
+              .first_scalar = first_scalar,
+              .scalar_count = static_cast<uint32_t>(extras)};
     next += extras >> 32;
     call.inputs = read_views(operands >> 32);
     call.outputs = read_views(static_cast<uint32_t>(operands));
@@ -145,15 +151,17 @@ void Recording::run_unfused() {
       const auto& [slot, dtype, layout] = views[i];
       if (!views[i].defined()) continue;
       const int64_t offset = layout.offset + held_[slot].origin_bytes / itemsize(dtype);
-      tensors[i] = Tensor(std::make_shared<TensorImpl>(held_[slot].storage, layout.sizes, layout.strides, offset, dtype, script.device));
+      tensors[i] = Tensor(std::make_shared<TensorImpl>(held_[slot].storage, layout.sizes, layout.strides, offset, dtype,
+                                                       script.device));
     }
     return tensors;
   };
   const StreamGuard guard(stream_);
   for (const Call& call : script.calls) {
     const std::vector<Tensor> inputs = tensors_of(call.inputs), outputs = tensors_of(call.outputs);
-    execute({*call.primitive, std::vector<TensorRef>(inputs.begin(), inputs.end()), std::vector<TensorRef>(outputs.begin(), outputs.end()),
-             call.attributes, std::span(scalars_).subspan(call.first_scalar, call.scalar_count)});
+    execute({*call.primitive, std::vector<TensorRef>(inputs.begin(), inputs.end()),
+             std::vector<TensorRef>(outputs.begin(), outputs.end()), call.attributes,
+             std::span(scalars_).subspan(call.first_scalar, call.scalar_count)});
     for_each_slot(call, [&](int slot) {
       if (last_use[slot] == &call) held_[slot].storage.reset();
     });

@@ -38,9 +38,13 @@ class Scope::Session final : public Recorder {
     const Stream stream = Stream::current(device);
     Recording& recording = recording_for(device);
     if (recording.size() >= kMostInstructions || (recording.size() > 0 && recording.stream() != stream)) flush();
-    if (!any_operand(instruction, [&](const Tensor& tensor) { return tensor.device() != device; })) return recording.append(instruction, stream);
+    if (!any_operand(instruction, [&](const Tensor& tensor) { return tensor.device() != device; }))
+      return recording.append(instruction, stream);
     // A copy between devices runs at once. It can overtake the recorded work if that does not touch its tensors.
-    if (any_operand(instruction, [&](const Tensor& tensor) { return recording_for(tensor.device()).holds(tensor.impl().storage.get()); })) flush();
+    if (any_operand(instruction, [&](const Tensor& tensor) {
+          return recording_for(tensor.device()).holds(tensor.impl().storage.get());
+        }))
+      flush();
     execute(instruction);
   }
 
@@ -70,7 +74,8 @@ class Scope::Session final : public Recorder {
   std::vector<Run> runs_;
 };
 
-Scope::Scope(PlanCache& cache, bool is_timed) : session_(is_in_scope ? nullptr : std::make_unique<Session>(cache, is_timed)) {}
+Scope::Scope(PlanCache& cache, bool is_timed)
+    : session_(is_in_scope ? nullptr : std::make_unique<Session>(cache, is_timed)) {}
 
 Scope::~Scope() = default;
 

@@ -18,10 +18,17 @@ bool is_cheap(const Task& task) {
   if (task.programs.size() != 1) return false;
   const std::vector<Node>& nodes = task.programs[0].nodes;
   const auto count = [&](Op op) { return std::ranges::count(nodes, op, &Node::op); };
-  const auto is_costly = [](Op op) { return is_library_op(op) || is_reduction(op) || is_scatter(op) || op == Op::kGather || op == Op::kRequire || op == Op::kFaulted || op == Op::kPolygamma; };
-  if (count(Op::kStore) != 1 || nodes.size() > kMostNodes || std::ranges::any_of(nodes, is_costly, &Node::op)) return false;
+  const auto is_costly = [](Op op) {
+    return is_library_op(op) || is_reduction(op) || is_scatter(op) || op == Op::kGather || op == Op::kRequire ||
+           op == Op::kFaulted || op == Op::kPolygamma;
+  };
+  if (count(Op::kStore) != 1 || nodes.size() > kMostNodes || std::ranges::any_of(nodes, is_costly, &Node::op))
+    return false;
   // Arithmetic on a loaded value would keep that value alive, unless it is a single number.
-  const auto is_single = [&](const Node& node) { return node.op != Op::kLoad || std::ranges::count(task.programs[0].accesses[node.access].strides, 0) == task.programs[0].sizes.size(); };
+  const auto is_single = [&](const Node& node) {
+    return node.op != Op::kLoad ||
+           std::ranges::count(task.programs[0].accesses[node.access].strides, 0) == task.programs[0].sizes.size();
+  };
   if (std::ranges::all_of(nodes, is_single)) return true;
   const bool only_converts = count(Op::kLoad) == 1 && count(Op::kCast) + 2 == std::ssize(nodes);
   return only_converts && itemsize(nodes.front().dtype) <= itemsize(nodes.back().dtype);
@@ -52,9 +59,12 @@ class Recomputer {
     if (writer < 0 || work_.slots[slot].preexists || !is_cheap(work_.tasks[writer])) return false;
     const Task& producer = work_.tasks[writer];
     // Within a batch, it would give one tensor a launch of its own, and fusion does that better.
-    const bool is_copy = std::ranges::count(producer.programs[0].nodes, Op::kLoad, &Node::op) > 0 && !producer.programs[0].sizes.empty();
+    const bool is_copy =
+        std::ranges::count(producer.programs[0].nodes, Op::kLoad, &Node::op) > 0 && !producer.programs[0].sizes.empty();
     if (is_copy && task.programs.size() > 1) return false;
-    const auto has_changed = [&](int source) { return last_writers_[source] >= writer || written_now_.contains(source); };
+    const auto has_changed = [&](int source) {
+      return last_writers_[source] >= writer || written_now_.contains(source);
+    };
     if (std::ranges::any_of(effects_of(producer, work_).reads, has_changed)) return false;
     std::optional<Program> combined = substitute(producer.programs[0], program, node);
     if (!combined) return false;

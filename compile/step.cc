@@ -23,17 +23,21 @@ Step::Step(Task task, const Work& work) : task_(std::move(task)) {
     }
   }
   scalars_.assign(scalars.begin(), scalars.end());
-  executable_ = kernels::prepare_programs(task_.programs, {.device = work.device, .settings = work.settings, .is_planned = true});
+  executable_ =
+      kernels::prepare_programs(task_.programs, {.device = work.device, .settings = work.settings, .is_planned = true});
 }
 
 void Step::launch(const Bindings& bindings, Stream stream) const {
-  Launch launch{bindings.addresses, bindings.scalars, executable_->workspace_bytes() > 0 ? bindings.arena + workspace_offset : nullptr, stream,
+  Launch launch{bindings.addresses, bindings.scalars,
+                executable_->workspace_bytes() > 0 ? bindings.arena + workspace_offset : nullptr, stream,
                 bindings.counters + counters_offset};
   std::vector<void*> operands;
   if (const std::optional<Call>& call = task_.call) {
     for (const std::vector<View>* views : {&call->inputs, &call->outputs}) {
       for (const auto& [slot, dtype, layout] : *views) {
-        operands.push_back(slot == View::kAbsent ? nullptr : static_cast<std::byte*>(bindings.addresses[slot]) + layout.offset * itemsize(dtype));
+        operands.push_back(slot == View::kAbsent
+                               ? nullptr
+                               : static_cast<std::byte*>(bindings.addresses[slot]) + layout.offset * itemsize(dtype));
       }
     }
     launch.data = operands;

@@ -39,7 +39,8 @@ Effects effects_of(const Task& task, const Work& work) {
 std::set<int> Hazards::producers_for(const Effects& effects) const {
   std::set<int> tasks;
   for (const int slot : effects.reads) {
-    if (const auto found = uses_.find(slot); found != uses_.end() && slot != kFaultSlot) tasks.insert(found->second.writer);
+    if (const auto found = uses_.find(slot); found != uses_.end() && slot != kFaultSlot)
+      tasks.insert(found->second.writer);
   }
   tasks.erase(-1);
   return tasks;
@@ -81,7 +82,8 @@ Signature signature_of(const Call& call, const Work& work) {
     for (const auto& [slot, dtype, layout] : views) {
       specs.emplace_back();
       if (slot == View::kAbsent) continue;
-      const int alignment = 1 << std::countr_zero<uint64_t>(layout.offset * itemsize(dtype) | work.slots[slot].alignment);
+      const int alignment =
+          1 << std::countr_zero<uint64_t>(layout.offset * itemsize(dtype) | work.slots[slot].alignment);
       specs.back() = {true, dtype, {layout.sizes, layout.strides}, alignment};
     }
     return specs;

@@ -14,7 +14,9 @@ thread_local constinit LaunchLog* launch_log = nullptr;
 
 }  // namespace
 
-Device device_of(const Instruction& instruction) { return std::ranges::find_if(instruction.outputs, &Tensor::defined)->get().device(); }
+Device device_of(const Instruction& instruction) {
+  return std::ranges::find_if(instruction.outputs, &Tensor::defined)->get().device();
+}
 
 void submit(const Instruction& instruction) {
   recorder != nullptr ? recorder->record(instruction) : execute(instruction);

@@ -13,14 +13,17 @@ Storage::~Storage() {
 }
 
 void Storage::prefer(std::byte* block, Stream stream) {
-  if (data_ != nullptr || block == nullptr || device_.is_cpu() || !Allocator::of(device_).reclaim(block, bytes_, stream)) return;
+  if (data_ != nullptr || block == nullptr || device_.is_cpu() ||
+      !Allocator::of(device_).reclaim(block, bytes_, stream))
+    return;
   data_ = block;
   home_ = stream;
 }
 
 void Storage::refuse_use() const {
-  fail("compile", pending() == this ? "the tensor has no values, because the compiled call that was to compute it failed"
-                                    : "the tensor is used before another thread's compiled call has computed it");
+  fail("compile", pending() == this
+                      ? "the tensor has no values, because the compiled call that was to compute it failed"
+                      : "the tensor is used before another thread's compiled call has computed it");
 }
 
 void Storage::begin_use(Stream stream) {

@@ -139,4 +139,7 @@ weft_library(
     ],
 )
 
-weft_tests(need_cuda = ["nvrtc_test", "small_gemm_test"])
+weft_tests(need_cuda = [
+    "nvrtc_test",
+    "small_gemm_test",
+])

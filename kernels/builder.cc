@@ -98,7 +98,8 @@ int Builder::input_access(int number, const Shape& strides, int64_t offset, int6
 
 int Builder::output_access(int number, const Shape& strides, int64_t granule) {
   const OperandSpec& operand = output(number);
-  return add_access(program_, {input_count() + first_output_ + number, operand.dtype, operand.alignment, strides, 0, granule});
+  return add_access(program_,
+                    {input_count() + first_output_ + number, operand.dtype, operand.alignment, strides, 0, granule});
 }
 
 Shape Builder::kept_strides(const OperandSpec& operand) const {

@@ -115,7 +115,8 @@ Expr cast(const Expr& x, DType dtype) {
 Expr where(const Expr& condition, const Expr& a, const Expr& b) {
   Program& program = program_of(condition, condition);
   const DType dtype = common_type(a, b);
-  if (const Node test = program.nodes[condition.node()]; test.op == Op::kLiteral) return materialize(program, test.value.to<bool>() ? a : b, dtype);
+  if (const Node test = program.nodes[condition.node()]; test.op == Op::kLiteral)
+    return materialize(program, test.value.to<bool>() ? a : b, dtype);
   return append(program, {Op::kWhere,
                           dtype,
                           {cast(condition, kBool).node(), materialize(program, a, dtype).node(),
@@ -127,7 +128,8 @@ Expr require(const Expr& value, const Expr& ok, const Expr& limit, const char* m
   return append(program, {.op = Op::kRequire,
                           .dtype = kInt64,
                           .args = {cast(value, kInt64).node(), ok.node(), materialize(program, limit, kInt64).node()},
-                          .op_name = program.name, .message = message});
+                          .op_name = program.name,
+                          .message = message});
 }
 
 Expr checked_index(const Expr& index, const Expr& size, bool wrap_negative) {

@@ -46,7 +46,8 @@ Expr expm1(const Expr& x) {
 Expr log1p(const Expr& x) {
   if (!complex(x)) return apply(Op::kLog1p, x);
   const Expr re = real(x), im = imag(x);
-  return make_complex(where(abs(x) < 0.5, log1p(re * (2 + re) + im * im) / 2, log(hypot(1 + re, im))), atan2(im, 1 + re));
+  return make_complex(where(abs(x) < 0.5, log1p(re * (2 + re) + im * im) / 2, log(hypot(1 + re, im))),
+                      atan2(im, 1 + re));
 }
 
 Expr log2(const Expr& x) { return complex(x) ? log(x) * std::numbers::log2e : apply(Op::kLog2, x); }

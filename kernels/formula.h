@@ -14,7 +14,9 @@ class ProgramPrimitive : public Primitive {
   using Primitive::Primitive;
 
   virtual std::vector<Program> programs(const Signature& signature) const = 0;
-  std::unique_ptr<Executable> prepare(const Signature& signature) const final { return prepare_programs(programs(signature), signature); }
+  std::unique_ptr<Executable> prepare(const Signature& signature) const final {
+    return prepare_programs(programs(signature), signature);
+  }
 
  protected:
   ~ProgramPrimitive() = default;
@@ -31,7 +33,8 @@ class Formula final : public ProgramPrimitive {
     int inputs, outputs;
   };
 
-  constexpr Formula(const char* name, Body body, Group group = {}) : ProgramPrimitive(name), body_(body), group_(group) {}
+  constexpr Formula(const char* name, Body body, Group group = {})
+      : ProgramPrimitive(name), body_(body), group_(group) {}
 
   std::vector<Program> programs(const Signature& signature) const override;
 

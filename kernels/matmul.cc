@@ -54,11 +54,15 @@ MatrixBatch::MatrixBatch(const Layout& layout)
 bool suits_small_gemm(const Signature& signature) {
   const OperandSpec& out = signature.outputs[0];
   constexpr double kMostMultiplications = 1 << 30;
-  return signature.device.is_cuda() && out.dtype == kFloat32 && !signature.settings.vendor_kernels && !signature.settings.deterministic &&
-         static_cast<double>(out.sizes().product()) * static_cast<double>(signature.inputs[0].sizes()[2]) <= kMostMultiplications;
+  return signature.device.is_cuda() && out.dtype == kFloat32 && !signature.settings.vendor_kernels &&
+         !signature.settings.deterministic &&
+         static_cast<double>(out.sizes().product()) * static_cast<double>(signature.inputs[0].sizes()[2]) <=
+             kMostMultiplications;
 }
 
-bool can_take_relu(const Primitive& primitive, const Signature& signature) { return &primitive == &kMatmul && suits_small_gemm(signature); }
+bool can_take_relu(const Primitive& primitive, const Signature& signature) {
+  return &primitive == &kMatmul && suits_small_gemm(signature);
+}
 
 void matmul(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias) {
   if (out.numel() == 0) return;

@@ -5,7 +5,9 @@
 
 namespace weft::kernels {
 
-bool does_work(const Program& program) { return !program.nodes.empty() && reduced_sizes(program.sizes, program.reduced, false).product() > 0; }
+bool does_work(const Program& program) {
+  return !program.nodes.empty() && reduced_sizes(program.sizes, program.reduced, false).product() > 0;
+}
 
 int64_t count_checks(const Program& program) { return std::ranges::count(program.nodes, Op::kRequire, &Node::op); }
 

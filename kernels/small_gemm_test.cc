@@ -9,14 +9,16 @@ namespace weft::testing {
 namespace {
 
 template <int kWarps>
-constexpr PerDevice kSmallGemm("small_gemm", nullptr, [](const Signature& signature) { return kernels::cuda::small_gemm(signature, kWarps); });
+constexpr PerDevice kSmallGemm("small_gemm", nullptr,
+                               [](const Signature& signature) { return kernels::cuda::small_gemm(signature, kWarps); });
 
 TEST_F(GpuTest, SmallGemmMatchesTheOracleInEveryLayout) {
   const TensorOptions on_gpu{.device = kCuda};
   for (const auto& [rows, inner, cols] : {std::array{64, 272, 36}, {37, 131, 10}, {1, 2, 65}}) {
     for (int layout = 0; layout < 4; ++layout) {
       const Tensor a = layout / 2 == 0 ? randn({2, rows, inner}, on_gpu) : randn({2, inner, rows}, on_gpu).mT();
-      const Tensor b = layout % 2 == 0 ? randn({2, inner, cols}, on_gpu) : randn({cols, inner}, on_gpu).t().expand({2, -1, -1});
+      const Tensor b =
+          layout % 2 == 0 ? randn({2, inner, cols}, on_gpu) : randn({cols, inner}, on_gpu).t().expand({2, -1, -1});
       const Tensor bias = randn({cols}, on_gpu), out = full({2, rows, cols}, kNan, on_gpu), none;
       a[1][0][1].fill_(kNan);
       const Tensor expected = matrix_product(Array(a), Array(b)).to_tensor(kFloat64, kCpu);

@@ -26,8 +26,10 @@ constexpr kernels::Formula kUnfold("unfold", [](kernels::Builder& b) {
   const Expr tap = b.index(3), pixel = quotient(tap, sizes[1]), i = quotient(pixel, b.attribute(9));
   const Expr y = b.index({0, b.attribute(1), 0, 0}, -b.attribute(3)) + i * b.attribute(5);
   const Expr x = b.index({0, 0, b.attribute(2), 0}, -b.attribute(4)) + (pixel - i * b.attribute(9)) * b.attribute(6);
-  const Expr is_inside = (i < b.attribute(8)) & (y >= 0) & (y < constant(sizes[2])) & (x >= 0) & (x < constant(sizes[3]));
-  const Expr position = (tap - pixel * sizes[1]) * constant(strides[1]) + y * constant(strides[2]) + x * constant(strides[3]);
+  const Expr is_inside =
+      (i < b.attribute(8)) & (y >= 0) & (y < constant(sizes[2])) & (x >= 0) & (x < constant(sizes[3]));
+  const Expr position =
+      (tap - pixel * sizes[1]) * constant(strides[1]) + y * constant(strides[2]) + x * constant(strides[3]);
   b.store(0, b.gather(0, {strides[0], 0, 0, 0}, where(is_inside, position, -1), 1));
 });
 
@@ -51,14 +53,16 @@ Tensor transposed(const Tensor& matrices) {
 
 bool is_thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor &image = tensors[kImage], &filter = tensors[kFilter], &response = tensors[kResponse];
-  return unknown != kImage && image.device().is_cuda() && is_half(image.dtype()) && !settings().vendor_kernels && options.groups == 1 &&
-         image.size(1) % kRowMultiple != 0 && window_length(filter) <= kLongestWindow && filter.size(0) % kRowMultiple == 0 &&
-         response.numel() / response.size(1) >= kLeastPixels && std::max(image.layout().end(), response.numel()) < 1 << 30;
+  return unknown != kImage && image.device().is_cuda() && is_half(image.dtype()) && !settings().vendor_kernels &&
+         options.groups == 1 && image.size(1) % kRowMultiple != 0 && window_length(filter) <= kLongestWindow &&
+         filter.size(0) % kRowMultiple == 0 && response.numel() / response.size(1) >= kLeastPixels &&
+         std::max(image.layout().end(), response.numel()) < 1 << 30;
 }
 
 void thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor& filter = tensors[kFilter];
-  const Tensor response = kernels::arranged(tensors[kResponse], filter.dtype(), channels_last_strides(tensors[kResponse].sizes()));
+  const Tensor response =
+      kernels::arranged(tensors[kResponse], filter.dtype(), channels_last_strides(tensors[kResponse].sizes()));
   const Tensor windows = unfolded(tensors[kImage], filter, {response.size(2), response.size(3)}, options);
   const int64_t count = filter.size(0), width = windows.size(2);
   const Tensor responses = alias(response, {{1, windows.size(1), count}, {0, count, 1}, response.layout().offset});

@@ -21,7 +21,8 @@ constexpr int kClassDim = 1;
 // Scalar 0 is the ignored index.
 Expr is_ignored(Builder& b, const Expr& target) { return target == b.scalar(0, kInt64); }
 
-// Inputs: logits, target. Outputs: each row's loss, and the two terms of its log-sum-exp, which would lose digits if they were added.
+// Inputs: logits, target. Outputs: each row's loss, and the two terms of its log-sum-exp, which would lose digits if
+// they were added.
 constexpr Formula kRows(kOp, [](Builder& b) {
   b.iterate(b.input(0).sizes(), 1 << kClassDim);
   const Expr logit = b.load(0), target = b.load_kept(1), classes = b.constant(b.sizes()[kClassDim], kInt64);
@@ -94,8 +95,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, CrossEntropyOpt
                    [shift, log_sum, is_mean, ignored = options.ignore_index,
                     saved = std::array{Saved(logits), Saved(target)}](const Tensor& grad) {
                      const Tensor logits = *saved[0], target = *saved[1];
-const Tensor count = is_mean ? allocate(kOp, {}, shift.dtype(), shift.device()) : Tensor();
-if (is_mean) submit({kCount, {target}, {count}, {}, {ignored}});
+                     const Tensor count = is_mean ? allocate(kOp, {}, shift.dtype(), shift.device()) : Tensor();
+                     if (is_mean) submit({kCount, {target}, {count}, {}, {ignored}});
                      if (is_grad_enabled())
                        return composed_gradient(logits.to(shift.dtype()), target,
                                                 count.defined() ? grad / clamp(count, 1) : grad, ignored);

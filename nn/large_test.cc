@@ -39,13 +39,16 @@ TEST_P(Large, Convolution) {
 }
 
 TEST_P(Large, FirstLayerConvolution) {
-  const auto strided = [](const Tensors& x) { return nn::conv2d(x[0], x[1], {}, {.stride = {1, 2}, .padding = {2, 1}, .dilation = {2, 1}}); };
+  const auto strided = [](const Tensors& x) {
+    return nn::conv2d(x[0], x[1], {}, {.stride = {1, 2}, .padding = {2, 1}, .dilation = {2, 1}});
+  };
   expect_matches_float64(device(), strided, {{20, 3, 40, 41}, {16, 3, 3, 2}});
   const auto padded = [](const Tensors& x) { return nn::conv2d(x[0], x[1], x[2], {.padding = 1}); };
   for (const bool vendor : {false, true}) {
     set_vendor_kernels(vendor);
     expect_matches_float64(device(), padded, {{24, 1, 28, 28}, {8, 1, 3, 3}, {8}});
-    const std::string backend = backend_of("conv2d", [] { nn::conv2d(ones({24, 1, 28, 28}, on(kBFloat16)), ones({8, 1, 1, 1}, on(kBFloat16))); });
+    const std::string backend = backend_of(
+        "conv2d", [] { nn::conv2d(ones({24, 1, 28, 28}, on(kBFloat16)), ones({8, 1, 1, 1}, on(kBFloat16))); });
     EXPECT_EQ(backend, device().is_cpu() ? "onednn" : vendor ? "cudnn" : "none");
   }
 }
@@ -74,7 +77,8 @@ TEST_P(Large, CrossEntropy) {
 }
 
 TEST_P(Large, Pooling) {
-  expect_matches_float64(device(), [](const Tensors& x) { return nn::max_pool2d(x[0], {2, 3}); }, {{4, 32, 12, 18}}, true);
+  expect_matches_float64(
+      device(), [](const Tensors& x) { return nn::max_pool2d(x[0], {2, 3}); }, {{4, 32, 12, 18}}, true);
   expect_matches_float64(
       device(), [](const Tensors& x) { return nn::max_pool2d(x[0], 3, {.stride = 2, .padding = 1}); },
       {{4, 32, 23, 23}}, true);

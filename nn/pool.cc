@@ -34,7 +34,9 @@ constexpr kernels::Formula kSpreadToChoices("pool2d", [](kernels::Builder& b) {
   b.store(0, {full[0], full[1], full[2] * height, full[3] * width, full[2], full[3]}, where(is_chosen, load(0), 0));
 });
 
-bool tiles_exactly(const PoolAxis& axis, int64_t length) { return axis.stride == axis.size && axis.padding == 0 && axis.dilation == 1 && length % axis.size == 0; }
+bool tiles_exactly(const PoolAxis& axis, int64_t length) {
+  return axis.stride == axis.size && axis.padding == 0 && axis.dilation == 1 && length % axis.size == 0;
+}
 
 struct Pooling {
   const char* op;
@@ -52,7 +54,8 @@ struct Pooling {
     Tensor out = allocate(op, sizes, strides(sizes), dtype, x.device());
     const bool is_max = pass == PoolPass::kMax;
     // The CPU's tiles would be as small as a window.
-    const bool is_elementwise = pass == PoolPass::kChosenTransposed && x.device().is_cuda() && tiles_exactly(window.down, sizes[2]) && tiles_exactly(window.across, sizes[3]);
+    const bool is_elementwise = pass == PoolPass::kChosenTransposed && x.device().is_cuda() &&
+                                tiles_exactly(window.down, sizes[2]) && tiles_exactly(window.across, sizes[3]);
     if (is_elementwise) {
       submit({kSpreadToChoices, {in, choices}, {out}});
     } else if (out.numel() > 0) {

@@ -137,7 +137,8 @@ const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor&
 
 Tensor nonzero(const Tensor& x) {
   check_defined("nonzero", x);
-  const Tensor mask = x.to(kBool), counts = kernels::running_sum(mask.flatten(), 0, x.numel() * kMaxRank >> 31 == 0 ? kInt32 : kInt64);
+  const Tensor mask = x.to(kBool),
+               counts = kernels::running_sum(mask.flatten(), 0, x.numel() * kMaxRank >> 31 == 0 ? kInt32 : kInt64);
   Tensor out = empty({x.numel() == 0 ? 0 : counts[-1].item<int64_t>(), x.dim()}, {kInt64, x.device()});
   const Tensor counts_in_place = counts.view(x.sizes());
   if (out.numel() > 0) submit({kNonzero, {mask, counts_in_place}, {out}});

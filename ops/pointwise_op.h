@@ -62,7 +62,10 @@ class PointwiseOp final : public kernels::ProgramPrimitive {
   // One gradient per argument, in order. Arguments past the last gradient have none.
   template <class Forward, class... Gradients>
   constexpr PointwiseOp(const char* name, Typing typing, Forward /*forward*/, Gradients... gradients)
-      : ProgramPrimitive(name), typing_(typing), forward_(&call<Forward>), gradients_{Gradient{gradients, gradients}...} {}
+      : ProgramPrimitive(name),
+        typing_(typing),
+        forward_(&call<Forward>),
+        gradients_{Gradient{gradients, gradients}...} {}
 
   Tensor operator()(List<Operand> args) const;
   // Writes the result to `target`, which is one of the arguments.

@@ -34,8 +34,9 @@ constexpr kernels::Formula kUpdate("adamw",
                                        return -expm1(cast(b.load(4), parameter.dtype()) * scalar(log_beta));
                                      };
                                      const Expr mean = old_mean + scalar(kGain1) * (grad - old_mean);
-  // In this order, a huge gradient overflows late, and then gives infinity rather than NaN.
-  const Expr square = scalar(kBeta2) * old_square + scalar(kGain2) * grad * grad;
+                                     // In this order, a huge gradient overflows late, and then gives infinity rather
+                                     // than NaN.
+                                     const Expr square = scalar(kBeta2) * old_square + scalar(kGain2) * grad * grad;
                                      const Expr change = scalar(kRate) / correction(kLogBeta1) * mean /
                                                          (sqrt(square) * rsqrt(correction(kLogBeta2)) + scalar(kEps));
                                      store_unless_faulted(b, 0, parameter, parameter * scalar(kShrink) - change);
@@ -65,12 +66,12 @@ void AdamW::update(List<Slot*> slots) {
   }
   const auto [beta1, beta2] = options_.betas;
   submit({kCount, counters, counters});
-  submit(
-      {kUpdate,
-       inputs,
-       outputs,
-       {},
-       {lr(), 1 - lr() * options_.weight_decay, options_.eps, 1 - beta1, 1 - beta2, beta2, std::log(beta1), std::log(beta2)}});
+  submit({kUpdate,
+          inputs,
+          outputs,
+          {},
+          {lr(), 1 - lr() * options_.weight_decay, options_.eps, 1 - beta1, 1 - beta2, beta2, std::log(beta1),
+           std::log(beta2)}});
 }
 
 }  // namespace weft::optim

@@ -73,7 +73,9 @@ Tensors gradients_of(const Tensors& outputs, const Tensors& inputs, Arrangement 
   for (const Tensor& output : tracked) {
     // Eighths, which every dtype holds exactly.
     const Array drawn = random_array({output.sizes()}, output.dtype(), 99);
-    const Array values(output.sizes(), [&](const Shape& i) { return Complex(std::round(8 * drawn[i].real()), std::round(8 * drawn[i].imag())) / 8.0; });
+    const Array values(output.sizes(), [&](const Shape& i) {
+      return Complex(std::round(8 * drawn[i].real()), std::round(8 * drawn[i].imag())) / 8.0;
+    });
     cotangents.push_back(values.to_tensor(output.dtype(), output.device(), arrangement));
   }
   return grad(tracked, leaves_of(inputs), cotangents, options);
@@ -243,13 +245,15 @@ std::string check_fast_paths(const OpRecord& record, Device device) {
 }
 
 std::string check_compiled(const OpRecord& record, Device device) {
-  return for_each_case(record, exact_types(record) | only(kBFloat16), [&](const std::vector<Input>& sample, DType dtype) {
-    auto compiled = compile([&](const Tensors& inputs) { return results_of(record, inputs); }, {.poison_temporaries = true});
-    const Tensors inputs = make_inputs(sample, dtype, device, dtype == kBFloat16 ? 1 : -1);
-    const Arrays expected = arrays_of(results_of(record, inputs));
-    const std::string problem = compare(compiled(inputs), expected);
-    return problem + compare(compiled(inputs), expected);
-  });
+  return for_each_case(
+      record, exact_types(record) | only(kBFloat16), [&](const std::vector<Input>& sample, DType dtype) {
+        auto compiled =
+            compile([&](const Tensors& inputs) { return results_of(record, inputs); }, {.poison_temporaries = true});
+        const Tensors inputs = make_inputs(sample, dtype, device, dtype == kBFloat16 ? 1 : -1);
+        const Arrays expected = arrays_of(results_of(record, inputs));
+        const std::string problem = compare(compiled(inputs), expected);
+        return problem + compare(compiled(inputs), expected);
+      });
 }
 
 bool register_op_tests(const char* suite, const std::vector<OpRecord>& records) {

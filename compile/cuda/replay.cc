@@ -72,7 +72,8 @@ class Replay final : public GraphReplay {
     std::vector<Key> arguments(steps_.size());
     for (const Step& step : steps_) {
       Nodes before;
-      for (const int earlier : step.dependencies) before.insert(before.end(), ends[earlier].begin(), ends[earlier].end());
+      for (const int earlier : step.dependencies)
+        before.insert(before.end(), ends[earlier].begin(), ends[earlier].end());
       capture.continue_from(before);
       step.launch(bindings, capture.stream());
       step.append_arguments(bindings, arguments[ends.size()]);
@@ -106,10 +107,13 @@ class Replay final : public GraphReplay {
 
 }  // namespace
 
-std::unique_ptr<GraphReplay> make_graph_replay(const std::vector<Step>& steps, Device device) { return std::make_unique<Replay>(steps, device); }
+std::unique_ptr<GraphReplay> make_graph_replay(const std::vector<Step>& steps, Device device) {
+  return std::make_unique<Replay>(steps, device);
+}
 
 std::vector<double> time_steps(const std::vector<Step>& steps, const Bindings& bindings, Stream stream) {
-  return kernels::cuda::time_in_turn(stream, steps.size(), [&](size_t number, Stream captured) { steps[number].launch(bindings, captured); });
+  return kernels::cuda::time_in_turn(stream, steps.size(),
+                                     [&](size_t number, Stream captured) { steps[number].launch(bindings, captured); });
 }
 
 }  // namespace weft::compiler::cuda

@@ -76,7 +76,8 @@ T& for_stream(Stream stream) {
 template <class Handle>
 class Borrowed {
  public:
-  explicit Borrowed(Stream stream) : owner_(for_stream<Handle>(Stream::current(stream.device()))), lock_(owner_.mutex), guard_(stream.device()) {
+  explicit Borrowed(Stream stream)
+      : owner_(for_stream<Handle>(Stream::current(stream.device()))), lock_(owner_.mutex), guard_(stream.device()) {
     owner_.set_stream(stream);
   }
 

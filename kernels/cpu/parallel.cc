@@ -9,7 +9,8 @@ namespace weft::kernels::cpu {
 
 void make_threads_fork_safe() {
   // A child would wait forever for the parent's threads. If they end before the fork, both sides start new ones.
-  [[maybe_unused]] static const int registered = pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
 }
 
 void run_on_threads(int64_t count, const std::function<void(int64_t, int64_t)>& body) {

@@ -238,7 +238,12 @@ class Planner {
     if (node.op != Op::kLoad || std::ranges::count_if(program_.nodes, is_write, &Node::op) == 1) return value;
     if (copies_.contains(write)) return copies_[write];
     return copies_[write] = emit(passes_.is_swept[write] || is_resident_ ? sweep().each_tile : sweep().before,
-                                 {.run = run_spread, .dtype = node.dtype, .extent = extent, .in = {value, Step::kNone, Step::kNone}, .in_extent = extent, .move = move_loop(node.dtype)});
+                                 {.run = run_spread,
+                                  .dtype = node.dtype,
+                                  .extent = extent,
+                                  .in = {value, Step::kNone, Step::kNone},
+                                  .in_extent = extent,
+                                  .move = move_loop(node.dtype)});
   }
 
   void write(int number) {

@@ -98,7 +98,8 @@ class CublasLtMatmul final : public Executable {
     const weft::cuda::DeviceGuard guard(signature.device);
     std::vector<cublasLtMatmulHeuristicResult_t> results(listed);
     int found = 0;
-    check(cublasLtMatmulAlgoGetHeuristic(handle_, &operation_, &b_, &a_, &out_, &out_, &wishes, static_cast<int>(results.size()), results.data(), &found));
+    check(cublasLtMatmulAlgoGetHeuristic(handle_, &operation_, &b_, &a_, &out_, &out_, &wishes,
+                                         static_cast<int>(results.size()), results.data(), &found));
     if (found == 0) fail("matmul", "cuBLASLt has no kernel for ", out.dtype, " shapes ", a.sizes(), " and ", b.sizes());
     Candidates candidates;
     for (const auto& result : std::span(results).first(std::min<size_t>(found, wanted))) {
@@ -135,6 +136,8 @@ class CublasLtMatmul final : public Executable {
 
 size_t cublaslt_version() { return cublasLtGetVersion(); }
 
-Candidates cublaslt_matmuls(const Signature& signature, size_t listed, size_t wanted) { return CublasLtMatmul(signature).suggestions(signature, listed, wanted); }
+Candidates cublaslt_matmuls(const Signature& signature, size_t listed, size_t wanted) {
+  return CublasLtMatmul(signature).suggestions(signature, listed, wanted);
+}
 
 }  // namespace weft::kernels::cuda

@@ -64,7 +64,9 @@ class Call {
       } else if (source == Source::kWorkspace) {
         words[word] = reinterpret_cast<intptr_t>(launch.workspace) + number;
       } else {
-        words[word] = reinterpret_cast<intptr_t>(launch.counters != nullptr ? launch.counters : weft::cuda::for_stream<ArrivalCounters>(launch.stream).memory);
+        words[word] = reinterpret_cast<intptr_t>(launch.counters != nullptr
+                                                     ? launch.counters
+                                                     : weft::cuda::for_stream<ArrivalCounters>(launch.stream).memory);
       }
     }
     kernel_.launch(launch.stream, blocks_, words.data());
@@ -89,7 +91,8 @@ class GeneratedExecutable final : public Executable {
       workspace_bytes_ = std::max(workspace_bytes_, generated.workspace_bytes);
       counter_bytes_ = std::max(counter_bytes_, generated.counter_bytes);
       for (const GeneratedKernel& kernel : generated.kernels) {
-        if (signature.is_planned && !alike.contains(kernel.declarations + kernel.body)) source_ += kernel.declarations + kernel.body;
+        if (signature.is_planned && !alike.contains(kernel.declarations + kernel.body))
+          source_ += kernel.declarations + kernel.body;
         // Those that use the workspace must run one after another.
         if (generated.workspace_bytes > 0) {
           calls_.emplace_back(program.name, signature.device, std::span(&kernel, 1));

@@ -287,9 +287,13 @@ class KernelWriter {
   void merge(std::string_view function, int reduction, std::string_view more_arguments = "") {
     const Reducer reducer = reducer_for(program_, program_.nodes[reduction]);
     const bool has_rows = g_.space.swept_is_inner;
-    shared_bytes_ = std::max<int64_t>(shared_bytes_, (has_rows ? g_.threads() / 32 : g_.threads() * kept_lanes_) * reducer.most_bytes);
-    const std::string threads = has_rows ? std::format("Rows<{}>", g_.swept_threads) : std::format("Columns<{}, {}, {}>", g_.kept_threads, g_.swept_threads, kept_lanes_);
-    line("{}::{}(r{}, {}{{{}}}, shared{});", threads, function, reduction, reducer.type, reducer.identity, more_arguments);
+    shared_bytes_ = std::max<int64_t>(shared_bytes_,
+                                      (has_rows ? g_.threads() / 32 : g_.threads() * kept_lanes_) * reducer.most_bytes);
+    const std::string threads =
+        has_rows ? std::format("Rows<{}>", g_.swept_threads)
+                 : std::format("Columns<{}, {}, {}>", g_.kept_threads, g_.swept_threads, kept_lanes_);
+    line("{}::{}(r{}, {}{{{}}}, shared{});", threads, function, reduction, reducer.type, reducer.identity,
+         more_arguments);
   }
 
   // Each block leaves its results in the workspace, and the last one to finish merges them and goes on alone.
@@ -300,11 +304,14 @@ class KernelWriter {
     for (const int root : reductions) {
       const Reducer reducer = reducer_for(program_, program_.nodes[root]);
       const int64_t place = workspace_.reserve(g_.blocks() * per_block * reducer.most_bytes);
-      parts[root] = std::format("{} + kept_block * {}", parameters_.bound(reducer.type + "*", Source::kWorkspace, place), per_block);
+      parts[root] = std::format("{} + kept_block * {}",
+                                parameters_.bound(reducer.type + "*", Source::kWorkspace, place), per_block);
       merge("share", root, std::format(", {} + split * {}", parts[root], stride));
     }
-    line("if (!is_last_to_arrive({} + kept_block, {})) return;", parameters_.bound("unsigned*", Source::kArrivals), indexing_.splits());
-    for (const int root : reductions) merge("merge_shared", root, std::format(", {}, {}, {}", parts[root], indexing_.splits(), stride));
+    line("if (!is_last_to_arrive({} + kept_block, {})) return;", parameters_.bound("unsigned*", Source::kArrivals),
+         indexing_.splits());
+    for (const int root : reductions)
+      merge("merge_shared", root, std::format(", {}, {}, {}", parts[root], indexing_.splits(), stride));
     is_only_block_ = true;
   }
 

@@ -41,10 +41,15 @@ bool needs_wide_indices(const Program& program) {
 class Chooser {
  public:
   Chooser(const Program& program, const Target& target, bool reduces)
-      : program_(program), target_(target), reduces_(reduces), device_threads_(target.multiprocessors * kThreadsPerMultiprocessor) {}
+      : program_(program),
+        target_(target),
+        reduces_(reduces),
+        device_threads_(target.multiprocessors * kThreadsPerMultiprocessor) {}
 
   Geometry choose() && {
-    const auto reduces_wide_values = [&](const Node& node) { return is_reduction(node.op) && itemsize(program_.nodes[node.args[0]].dtype) > 4; };
+    const auto reduces_wide_values = [&](const Node& node) {
+      return is_reduction(node.op) && itemsize(program_.nodes[node.args[0]].dtype) > 4;
+    };
     g_.needs_wide_indices = needs_wide_indices(program_);
     if (has_scatter(program_) && target_.deterministic) {
       serial();
@@ -167,7 +172,8 @@ class Chooser {
     // Splitting costs a round trip through memory, which a few steps do not repay.
     constexpr int64_t kLeastStepsToSplit = 6;
     if (steps() < kLeastStepsToSplit || g_.kept_blocks() > kArrivalCounters) return;
-    const int64_t to_fill_device = std::min(device_threads_ / 2 / (g_.kept_blocks() * g_.threads()), most_worth_merging);
+    const int64_t to_fill_device =
+        std::min(device_threads_ / 2 / (g_.kept_blocks() * g_.threads()), most_worth_merging);
     g_.splits = std::clamp(std::max(to_fill_device, ceil_div(steps(), kMostSteps)), int64_t{1}, steps());
   }
 
@@ -191,8 +197,12 @@ bool is_packed(const Program& program, const Space& space, int access, const Axi
   return packed;
 }
 
-Geometry choose_geometry(const Program& program, const Target& target) { return Chooser(program, target, true).choose(); }
+Geometry choose_geometry(const Program& program, const Target& target) {
+  return Chooser(program, target, true).choose();
+}
 
-Geometry choose_writing_geometry(const Program& program, const Target& target) { return Chooser(program, target, false).choose(); }
+Geometry choose_writing_geometry(const Program& program, const Target& target) {
+  return Chooser(program, target, false).choose();
+}
 
 }  // namespace weft::kernels::cuda

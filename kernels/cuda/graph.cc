@@ -48,7 +48,8 @@ Capture::~Capture() {
 void Capture::continue_from(Nodes nodes) {
   std::ranges::sort(nodes);
   nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-  check(cudaStreamUpdateCaptureDependencies(native(stream_), nodes.data(), nullptr, nodes.size(), cudaStreamSetCaptureDependencies));
+  check(cudaStreamUpdateCaptureDependencies(native(stream_), nodes.data(), nullptr, nodes.size(),
+                                            cudaStreamSetCaptureDependencies));
 }
 
 Nodes Capture::ends() const {
@@ -73,7 +74,8 @@ Graph Capture::finish() {
 }
 
 void KernelUpdate::launch(const cudaLaunchConfig_t& config, void* kernel, void** parameters) {
-  const cudaKernelNodeParams node{.func = kernel, .gridDim = config.gridDim, .blockDim = config.blockDim, .kernelParams = parameters};
+  const cudaKernelNodeParams node{
+      .func = kernel, .gridDim = config.gridDim, .blockDim = config.blockDim, .kernelParams = parameters};
   check(cudaGraphExecKernelNodeSetParams(graph_.executable(), nodes_.front(), &node));
   nodes_ = nodes_.subspan(1);
 }

@@ -22,7 +22,8 @@ bool has_relu(const Signature& signature) { return !signature.attributes.empty()
 
 bool is_packed(const OperandSpec& operand) {
   const MatrixBatch m(operand.layout);
-  return operand.alignment == kMaxAlignment && (m.leading | m.batch_stride | (m.is_row_major ? m.cols : m.rows)) % 4 == 0;
+  return operand.alignment == kMaxAlignment &&
+         (m.leading | m.batch_stride | (m.is_row_major ? m.cols : m.rows)) % 4 == 0;
 }
 
 constexpr Formula kRelu("relu", [](Builder& b) {
@@ -52,25 +53,38 @@ class ThenRelu final : public Executable {
 std::unique_ptr<Executable> small_gemm(const Signature& signature, int warps) {
   constexpr int64_t kTile = 32;
   const MatrixBatch a(signature.inputs[0].layout), b(signature.inputs[1].layout);
-  const std::string function = std::format("small_gemm<{}, {}, {}, {}, {}, {}>", warps, a.is_row_major, !b.is_row_major,
-                                           is_packed(signature.inputs[0]), is_packed(signature.inputs[1]), has_relu(signature));
-  const GemmShape shape{static_cast<int>(a.rows), static_cast<int>(b.cols), static_cast<int>(a.cols), a.leading, b.leading, a.batch_stride, b.batch_stride};
-  return prepare_kernel(signature, {embedded::kSmallGemm, function, "GemmShape", a.count * ceil_div(a.rows, kTile) * ceil_div(b.cols, kTile), 32 * warps}, shape);
+  const std::string function =
+      std::format("small_gemm<{}, {}, {}, {}, {}, {}>", warps, a.is_row_major, !b.is_row_major,
+                  is_packed(signature.inputs[0]), is_packed(signature.inputs[1]), has_relu(signature));
+  const GemmShape shape{static_cast<int>(a.rows),
+                        static_cast<int>(b.cols),
+                        static_cast<int>(a.cols),
+                        a.leading,
+                        b.leading,
+                        a.batch_stride,
+                        b.batch_stride};
+  return prepare_kernel(signature,
+                        {embedded::kSmallGemm, function, "GemmShape",
+                         a.count * ceil_div(a.rows, kTile) * ceil_div(b.cols, kTile), 32 * warps},
+                        shape);
 }
 
 std::unique_ptr<Executable> prepare_matmul(const Signature& signature) {
   if (!signature.is_planned) return std::move(cublaslt_matmuls(signature, 1, 1)[0]);
   const bool tries_ours = suits_small_gemm(signature);
-  return fastest_candidate(concat("matmul ", tries_ours, " cublaslt ", cublaslt_version()), signature, kMostFromLibrary + kWarpCounts.size(), [&](size_t wanted) {
-    Candidates candidates = cublaslt_matmuls(signature, kMostFromLibrary, wanted);
-    for (auto& candidate : candidates) {
-      if (has_relu(signature)) candidate = std::make_unique<ThenRelu>(std::move(candidate), signature);
-    }
-    for (const int warps : kWarpCounts) {
-      if (tries_ours && candidates.size() < wanted) candidates.push_back(small_gemm(signature, warps));
-    }
-    return candidates;
-  });
+  return fastest_candidate(concat("matmul ", tries_ours, " cublaslt ", cublaslt_version()), signature,
+                           kMostFromLibrary + kWarpCounts.size(), [&](size_t wanted) {
+                             Candidates candidates = cublaslt_matmuls(signature, kMostFromLibrary, wanted);
+                             for (auto& candidate : candidates) {
+                               if (has_relu(signature))
+                                 candidate = std::make_unique<ThenRelu>(std::move(candidate), signature);
+                             }
+                             for (const int warps : kWarpCounts) {
+                               if (tries_ours && candidates.size() < wanted)
+                                 candidates.push_back(small_gemm(signature, warps));
+                             }
+                             return candidates;
+                           });
 }
 
 }  // namespace weft::kernels::cuda

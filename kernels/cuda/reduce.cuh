@@ -98,9 +98,11 @@ struct Rows {
   }
 
   template <class State, class Index>
-  static void merge_shared(State (&states)[1], State identity, void* shared, const State* parts, Index count, Index stride) {
+  static void merge_shared(State (&states)[1], State identity, void* shared, const State* parts, Index count,
+                           Index stride) {
     states[0] = identity;
-    for (Index part = threadIdx.x % kSwept; part < count; part += kSwept) states[0].merge(parts[part * stride + threadIdx.x / kSwept]);
+    for (Index part = threadIdx.x % kSwept; part < count; part += kSwept)
+      states[0].merge(parts[part * stride + threadIdx.x / kSwept]);
     merge(states, identity, shared);
   }
 };
@@ -165,11 +167,13 @@ struct Columns {
   template <class State>
   static void share(State (&states)[V], State identity, void* shared, State* parts) {
     merge_into(static_cast<State*>(shared), states, identity);
-    for (int column = threadIdx.x; column < kColumns; column += kKept * kSwept) parts[column] = static_cast<State*>(shared)[column];
+    for (int column = threadIdx.x; column < kColumns; column += kKept * kSwept)
+      parts[column] = static_cast<State*>(shared)[column];
   }
 
   template <class State, class Index>
-  static void merge_shared(State (&states)[V], State identity, void* shared, const State* parts, Index count, Index stride) {
+  static void merge_shared(State (&states)[V], State identity, void* shared, const State* parts, Index count,
+                           Index stride) {
     __syncthreads();
     merge_rows(static_cast<State*>(shared), parts, count, stride, identity);
     read(states, static_cast<State*>(shared));

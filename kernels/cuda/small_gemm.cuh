@@ -25,7 +25,8 @@ struct Panel {
   static int position(int group, int i) { return kInnerIsContiguous ? i * (kTile / kMine) + group : group * kMine + i; }
 
   void fetch(int start) {
-    const int lines = kInnerIsContiguous ? tile_extent : inner - start, run = kInnerIsContiguous ? inner - start : tile_extent;
+    const int lines = kInnerIsContiguous ? tile_extent : inner - start,
+              run = kInnerIsContiguous ? inner - start : tile_extent;
 #pragma unroll
     for (int i = 0; i < kFetches; ++i) {
       const float* from = tile + (kInnerIsContiguous ? start : start * leading) + line(i) * leading + along();
@@ -47,7 +48,8 @@ struct Panel {
   void read(float (&values)[kMine][4], int group, int depth) const {
 #pragma unroll
     for (int i = 0; i < kMine; ++i) {
-      const int at = kInnerIsContiguous ? position(group, i) * kPitch + depth : (depth + i % 4) * kPitch + position(group, i / 4 * 4);
+      const int at = kInnerIsContiguous ? position(group, i) * kPitch + depth
+                                        : (depth + i % 4) * kPitch + position(group, i / 4 * 4);
       const Four four = *reinterpret_cast<const Four*>(shared + at);
 #pragma unroll
       for (int l = 0; l < 4; ++l) (kInnerIsContiguous ? values[i][l] : values[i / 4 * 4 + l][i % 4]) = four.lanes[l];
@@ -63,10 +65,13 @@ void small_gemm(const GemmShape& s, const float* a, const float* b, const Bias* 
   __shared__ alignas(16) float memory[kWarps][kPanelFloats > kTile * kSumPitch ? kPanelFloats : kTile * kSumPitch];
 
   const unsigned across = (s.cols + kTile - 1) / kTile, down = (s.rows + kTile - 1) / kTile;
-  const int first_col = blockIdx.x % across * kTile, first_row = blockIdx.x / across % down * kTile, batch = blockIdx.x / across / down;
+  const int first_col = blockIdx.x % across * kTile, first_row = blockIdx.x / across % down * kTile,
+            batch = blockIdx.x / across / down;
   const int warp = threadIdx.x / 32, row_group = threadIdx.x % 32 / 4, col_group = threadIdx.x % 4;
-  Left left{a + batch * s.a_batch_stride + first_row * (kAByRows ? s.a_leading : 1), s.a_leading, s.rows - first_row, s.inner, memory[warp]};
-  Right right{b + batch * s.b_batch_stride + first_col * (kBByColumns ? s.b_leading : 1), s.b_leading, s.cols - first_col, s.inner, memory[warp] + Left::kFloats};
+  Left left{a + batch * s.a_batch_stride + first_row * (kAByRows ? s.a_leading : 1), s.a_leading, s.rows - first_row,
+            s.inner, memory[warp]};
+  Right right{b + batch * s.b_batch_stride + first_col * (kBByColumns ? s.b_leading : 1), s.b_leading,
+              s.cols - first_col, s.inner, memory[warp] + Left::kFloats};
 
   admit_next_kernel();
   float sums[4][8] = {};
@@ -84,13 +89,15 @@ void small_gemm(const GemmShape& s, const float* a, const float* b, const Bias* 
       left.read(x, row_group, depth);
       right.read(y, col_group, depth);
 #pragma unroll
-      for (int n = 0; n < 4 * 4 * 8; ++n) sums[n / 8 % 4][n % 8] = fmaf(x[n / 8 % 4][n / 32], y[n % 8][n / 32], sums[n / 8 % 4][n % 8]);
+      for (int n = 0; n < 4 * 4 * 8; ++n)
+        sums[n / 8 % 4][n % 8] = fmaf(x[n / 8 % 4][n / 32], y[n % 8][n / 32], sums[n / 8 % 4][n % 8]);
     }
     __syncwarp();
   }
 
 #pragma unroll
-  for (int n = 0; n < 4 * 8; ++n) memory[warp][Left::position(row_group, n / 8) * kSumPitch + Right::position(col_group, n % 8)] = sums[n / 8][n % 8];
+  for (int n = 0; n < 4 * 8; ++n)
+    memory[warp][Left::position(row_group, n / 8) * kSumPitch + Right::position(col_group, n % 8)] = sums[n / 8][n % 8];
   const int col = threadIdx.x % 32;
   float offset = 0;
   if constexpr (kIsPresent<Bias>) offset = first_col + col < s.cols ? bias[first_col + col] : 0;
@@ -102,7 +109,8 @@ void small_gemm(const GemmShape& s, const float* a, const float* b, const Bias* 
 #pragma unroll
     for (const auto& of_warp : memory) total += of_warp[row * kSumPitch + col];
     if (first_row + row < s.rows && first_col + col < s.cols) {
-      out[(int64{batch} * s.rows + first_row + row) * s.cols + first_col + col] = kRelu ? math::maximum(total, 0.F) : total;
+      out[(int64{batch} * s.rows + first_row + row) * s.cols + first_col + col] =
+          kRelu ? math::maximum(total, 0.F) : total;
     }
   }
 }

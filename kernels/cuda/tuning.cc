@@ -13,7 +13,8 @@ namespace {
 std::string key_of(std::string_view library, const Signature& signature) {
   std::string key = concat("choice ", library, " on ", signature.device.name(), " tf32 ", signature.settings.tf32);
   for (const auto* operands : {&signature.inputs, &signature.outputs}) {
-    for (const OperandSpec& operand : *operands) key += concat(' ', operand.dtype, operand.sizes(), operand.strides(), operand.alignment);
+    for (const OperandSpec& operand : *operands)
+      key += concat(' ', operand.dtype, operand.sizes(), operand.strides(), operand.alignment);
   }
   for (const int64_t attribute : signature.attributes) key += concat(' ', attribute);
   return key + '\n';
@@ -60,7 +61,8 @@ std::unique_ptr<Executable> fastest_candidate(std::string_view library, const Si
   if (most == 1 || signature.settings.deterministic) return std::move(suggest(1)[0]);
   const DiskCache cache(DiskCache::default_folder());
   const std::string key = key_of(library, signature);
-  if (const std::optional<std::string> choice = cache.read(key)) return std::move(suggest(std::stoul(*choice) + 1).back());
+  if (const std::optional<std::string> choice = cache.read(key))
+    return std::move(suggest(std::stoul(*choice) + 1).back());
   Candidates candidates = suggest(most);
   try {
     const size_t choice = candidates.size() == 1 ? 0 : time_all(candidates, signature);

@@ -68,8 +68,7 @@ bool is_acceptable(const Descriptor& config, DType dtype, const Settings& settin
 
 size_t bytes_of(const OperandSpec& operand) { return operand.sizes().product() * itemsize(operand.dtype); }
 
-Candidates suggested_plans(const Descriptor& operation, const Signature& signature,
-                                                   size_t wanted) {
+Candidates suggested_plans(const Descriptor& operation, const Signature& signature, size_t wanted) {
   const Cudnn cudnn(Stream::current(signature.device));
   cudnnHandle_t handle = cudnn;
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
@@ -105,12 +104,15 @@ Candidates suggested_plans(const Descriptor& operation, const Signature& signatu
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature, bool is_worth_timing) {
-  return kernels::cuda::fastest_candidate(concat(op, " cudnn ", cudnnGetVersion()), signature, is_worth_timing ? kMostTimed : 1, [&](size_t wanted) {
-    Candidates plans = suggested_plans(operation, signature, wanted);
-    if (!plans.empty()) return plans;
-    fail(op, "cuDNN has no engine for ", signature.outputs[0].dtype, " shapes ", signature.inputs[0].sizes(), " and ", signature.inputs[1].sizes());
-  });
+std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature,
+                                              bool is_worth_timing) {
+  return kernels::cuda::fastest_candidate(concat(op, " cudnn ", cudnnGetVersion()), signature,
+                                          is_worth_timing ? kMostTimed : 1, [&](size_t wanted) {
+                                            Candidates plans = suggested_plans(operation, signature, wanted);
+                                            if (!plans.empty()) return plans;
+                                            fail(op, "cuDNN has no engine for ", signature.outputs[0].dtype, " shapes ",
+                                                 signature.inputs[0].sizes(), " and ", signature.inputs[1].sizes());
+                                          });
 }
 
 }  // namespace weft::nn::cuda

@@ -77,14 +77,18 @@ std::vector<OpRecord> unary_records() {
       unary("expm1", kEverything, expm1, [](Complex x) { return std::exp(x) - 1.0; }),
       unary(
           "log", kEverything, log, [](Complex x) { return std::log(x); }, 0.2, 4),
-      unary("log1p", kEverything, log1p, [](Complex x) { return std::log(1.0 + x); }, -0.5, 3),
-      unary("log2", kEverything, log2, [](Complex x) { return std::log(x) / std::log(2.0); }, 0.2, 4),
+      unary(
+          "log1p", kEverything, log1p, [](Complex x) { return std::log(1.0 + x); }, -0.5, 3),
+      unary(
+          "log2", kEverything, log2, [](Complex x) { return std::log(x) / std::log(2.0); }, 0.2, 4),
       unary("sin", kEverything, sin, [](Complex x) { return std::sin(x); }),
       unary("cos", kEverything, cos, [](Complex x) { return std::cos(x); }),
       unary(
           "tan", kEverything, tan, [](Complex x) { return std::tan(x); }, -1, 1),
-      unary("asin", kEverything, asin, [](Complex x) { return std::asin(x); }, -0.9, 0.9),
-      unary("acos", kEverything, acos, [](Complex x) { return std::acos(x); }, -0.9, 0.9),
+      unary(
+          "asin", kEverything, asin, [](Complex x) { return std::asin(x); }, -0.9, 0.9),
+      unary(
+          "acos", kEverything, acos, [](Complex x) { return std::acos(x); }, -0.9, 0.9),
       unary("atan", kEverything, atan, [](Complex x) { return std::atan(x); }),
       unary("sinh", kEverything, sinh, [](Complex x) { return std::sinh(x); }),
       unary("cosh", kEverything, cosh, [](Complex x) { return std::cosh(x); }),

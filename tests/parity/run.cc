@@ -28,9 +28,11 @@ class CaseRunner {
   void run(const Variant& variant) const {
     const Arguments arguments(file_, case_, device_, variant.first_arrangement);
     const auto compute = [&] { return results_of(arguments); };
-    for (const auto& [name, tensors] : variant.is_compiled ? compile(compute, {.poison_temporaries = true})() : compute()) {
+    for (const auto& [name, tensors] :
+         variant.is_compiled ? compile(compute, {.poison_temporaries = true})() : compute()) {
       const Json& expected = name.empty() ? case_.at("outputs") : case_["grads"][name];
-      expect_all(name.empty() ? "output" : "gradient of " + name, tensors, expected.is_array() ? expected : Json::array({expected}));
+      expect_all(name.empty() ? "output" : "gradient of " + name, tensors,
+                 expected.is_array() ? expected : Json::array({expected}));
     }
   }
 
@@ -47,7 +49,8 @@ class CaseRunner {
       tracked.push_back(outputs[i]);
       cotangents.push_back(stored_tensor(file_, cotangent).to(device_));
     }
-    for (const auto& [name, expected] : case_["grads"].items()) results[name] = grad(tracked, arguments.tensors(name), cotangents, {.retain_graph = true});
+    for (const auto& [name, expected] : case_["grads"].items())
+      results[name] = grad(tracked, arguments.tensors(name), cotangents, {.retain_graph = true});
     return results;
   }
 
