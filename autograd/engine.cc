@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <memory_resource>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -51,10 +52,8 @@ class Engine {
         found->second.is_target = true;
     }
     // A node runs only if a target lies beyond it.
-    for (auto entry = order_.rbegin(); entry != order_.rend(); ++entry) {
-      (*entry)->second.runs =
-          std::ranges::any_of((*entry)->first->inputs(), [&](const auto& edge) { return wants(edge); });
-    }
+    for (const auto& entry : std::views::reverse(order_))
+      entry->second.runs = std::ranges::any_of(entry->first->inputs(), [&](const auto& edge) { return wants(edge); });
     run();
     std::vector<Tensor> grads;
     for (const Tensor& input : inputs) {

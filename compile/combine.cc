@@ -192,6 +192,7 @@ Merged merge_lined_up(const LinedUp& both) {
   const int64_t checks = count_checks(merged);
   merged = without_dead_code(merged);
   if (count_checks(merged) < checks) return {.obstacle = "a check would be lost"};
+  if (repeats_a_store(merged)) return {.obstacle = "a reduction's result is overwritten"};
   if (overwrites_a_shared_input(merged)) return {.obstacle = "a reduction would overwrite its own input"};
   if (merged.nodes.size() > kMostNodes || merged.accesses.size() > kMostAccesses ||
       std::ranges::count_if(merged.nodes, kernels::is_reduction, &Node::op) > kMostReductions) {
@@ -201,6 +202,15 @@ Merged merge_lined_up(const LinedUp& both) {
 }
 
 }  // namespace
+
+bool repeats_a_store(const Program& program) {
+  return !has_reduction(program) && std::ranges::any_of(program.nodes, [&](const Node& node) {
+    for (int dim = 0; node.op == Op::kStore && dim < program.sizes.size(); ++dim) {
+      if (has_dim(program.reduced, dim) && program.accesses[node.access].strides[dim] == 0) return true;
+    }
+    return false;
+  });
+}
 
 Merged merge(const Program& first, const Program& second) {
   if (has_scatter(first) || has_scatter(second)) return {.obstacle = "one of them scatters"};

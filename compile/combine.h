@@ -23,4 +23,7 @@ Merged merge(const kernels::Program& first, const kernels::Program& second);
 std::optional<kernels::Program> substitute(const kernels::Program& producer, const kernels::Program& consumer,
                                            int load);
 
+// Whether work that was done once per result has lost its reduction, and so would be done at every point.
+bool repeats_a_store(const kernels::Program& program);
+
 }  // namespace weft::compiler

@@ -138,6 +138,32 @@ TEST_P(Contract, ABadIndexIsReportedEvenIfItsResultIsUnused) {
   EXPECT_REFUSED((f(), synchronize(device())), "index_select", "index 3");
 }
 
+TEST_P(Contract, ResultsFromBeforeABadIndexKeepTheirValues) {
+  const Tensor x = ones({3}, on());
+  Tensor total = zeros({}, on());
+  auto f = compile([&](int64_t index) {
+    const Tensor position = tensor({index}, on(kInt64));
+    total = total + 1;
+    const Tensor picked = index_select(x, 0, position);
+    return total * picked;
+  });
+  EXPECT_REFUSED((f(7), synchronize(device())), "index_select", "index 7");
+  f(0);
+  EXPECT_THAT(total, Holds(2));
+}
+
+TEST_P(Contract, AnUpdateRunsOnceEvenIfTheReductionBesideItDies) {
+  const Tensor x = ones({100, 5000}, on());
+  for (const bool is_overwritten : {false, true}) {
+    const Tensor count = zeros({5000}, on());
+    compile([&] {
+      const Tensor total = sum(x, 0), result = total + count.add_(1);
+      return is_overwritten ? result.copy_(count) : count + 1;
+    })();
+    EXPECT_THAT(count, IsNear(ones_like(count), 0));
+  }
+}
+
 TEST_P(Contract, ABadLabelLeavesTheModelAsItWas) {
   const Tensor logits = zeros({1, 2}, leaf());
   optim::SGD sgd({logits}, {.lr = 1, .momentum = 0.5});

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <queue>
+#include <ranges>
 #include <utility>
 
 #include "weft/compile/combine.h"
@@ -50,9 +51,9 @@ class Fuser {
     for (const int predecessor : groups_.back().predecessors) groups_[predecessor].successors.insert(number);
     // The latest first, because an earlier producer often feeds a later one, and can only join after it.
     std::vector<std::string> reasons;
-    for (auto candidate = candidates.rbegin(); candidate != candidates.rend(); ++candidate) {
-      const std::string after = groups_[*candidate].task.ops.back();
-      const std::string_view obstacle = try_to_absorb(number, *candidate);
+    for (const int candidate : std::views::reverse(candidates)) {
+      const std::string after = groups_[candidate].task.ops.back();
+      const std::string_view obstacle = try_to_absorb(number, candidate);
       if (!obstacle.empty())
         reasons.push_back(concat(groups_.back().task.ops.back(), " after ", after, ": ", obstacle));
     }

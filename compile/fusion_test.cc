@@ -20,6 +20,16 @@ void expect_one_kernel(const std::function<Tensors()>& body) {
   EXPECT_EQ(plan.arena_bytes, 0);
 }
 
+TEST_P(Fusion, ARecurrenceListsEachRecomputedOpOnce) {
+  const Tensor one = ones({}, on());
+  const PlanReport plan = plan_of([&] {
+    Tensor a = one, b = one * 2;
+    for (int i = 0; i < 100; ++i) a = std::exchange(b, a - b);
+    return Tensors{b};
+  });
+  for (const auto& kernel : plan.kernels) EXPECT_LE(kernel.ops.size(), 101);
+}
+
 TEST_P(Fusion, PointwiseChainsAreOneKernel) {
   const Tensor x = randn({8, 12}, on()), row = randn({12}, on(kBFloat16));
   expect_one_kernel([&] { return Tensors{tanh(sqrt(abs(x * 2 - 1) + 0.5) * x) / 3 + nn::relu(x)}; });

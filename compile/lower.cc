@@ -167,8 +167,9 @@ void stage_operands(Work& work, const std::set<int>& moving) {
       view.layout.offset = 0;
     };
     if (task.call) {
-      for (View& input : task.call->inputs) stage(input, false);
-      for (View& output : task.call->outputs) stage(output, true);
+      Call& call = *task.call;
+      for (View& input : call.inputs) stage(input, false);
+      for (View& output : call.outputs) stage(output, true);
     }
     std::erase_if(copies, [&](const auto& copy) { return effects.writes.contains(copy.first.slot); });
     work.tasks.push_back(std::move(task));

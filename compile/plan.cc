@@ -38,6 +38,7 @@ std::vector<Step> prepare_steps(Work& work) {
 
 Plan::Plan(const Script& script, const CompileOptions& options, std::set<int> staged)
     : work_(lower(script)), instructions_(std::ssize(script.calls)), staged_(std::move(staged)) {
+  if (work_.device.is_cpu()) mark_results_before_checks(work_);
   recompute_cheap_values(work_);
   remove_dead_work(work_);
   fold_activations(work_);
@@ -94,13 +95,13 @@ void Plan::bind(const Recording& recording, Storage& arena) {
   // Asking first for the last run's memory keeps addresses, and so graphs, the same.
   arena.prefer(bindings_.arena, stream);
   for (const int slot : external_slots_) {
-    const auto& [storage, origin_bytes, is_written] = recording.held()[slot];
+    const auto& [storage, origin_bytes, is_written, has_values] = recording.held()[slot];
     if (bindings_.addresses[slot] != nullptr)
       storage->prefer(static_cast<std::byte*>(bindings_.addresses[slot]) - origin_bytes, stream);
   }
   bindings_.arena = arena.use_on(stream);
   for (const int slot : external_slots_) {
-    const auto& [storage, origin_bytes, is_written] = recording.held()[slot];
+    const auto& [storage, origin_bytes, is_written, has_values] = recording.held()[slot];
     bindings_.addresses[slot] = storage->use_on(stream) + origin_bytes;
   }
   for (const auto& [slot, place] : temporaries_) bindings_.addresses[slot] = bindings_.arena + place;
@@ -112,19 +113,33 @@ void Plan::bind(const Recording& recording, Storage& arena) {
   }
 }
 
-Plan::Outcome Plan::run(const Recording& recording, bool is_timed) {
+void Plan::launch_in_turn(Recording& recording) const {
+  size_t finished = 0;
+  try {
+    for (; finished < steps_.size(); ++finished) steps_[finished].launch(bindings_, recording.stream());
+  } catch (...) {
+    for (const Step& step : std::span(steps_).first(finished)) {
+      for (const int slot : effects_of(step.task(), work_).writes) {
+        if (slot != kFaultSlot && work_.slots[slot].precedes_a_check) recording.note_values(slot);
+      }
+    }
+    throw;
+  }
+}
+
+Plan::Outcome Plan::run(Recording& recording, bool is_timed) {
   const std::scoped_lock lock(mutex_);
   const Stream stream = recording.stream();
   Storage arena(work_.device, arena_bytes_);
   bind(recording, arena);
   // The first run loads the libraries' kernels, and many plans never have a second.
   const bool wants_graph = graph_ != nullptr && runs_++ > 0;
-  Outcome outcome;
+  Outcome outcome{.used_cuda_graph = !is_timed && wants_graph && graph_->launch(bindings_, stream)};
   if (is_timed) {
     outcome.microseconds =
         work_.device.is_cpu() ? time_on_cpu() : WEFT_IF_CUDA(cuda::time_steps)(steps_, bindings_, stream);
-  } else if (!(outcome.used_cuda_graph = wants_graph && graph_->launch(bindings_, stream))) {
-    for (const Step& step : steps_) step.launch(bindings_, stream);
+  } else if (!outcome.used_cuda_graph) {
+    launch_in_turn(recording);
     if (wants_graph) {
       std::set<int> wanted = staged_;
       std::ranges::copy_if(graph_->moving_slots(), std::inserter(wanted, wanted.end()),

@@ -24,13 +24,14 @@ class Plan {
   };
 
   // For a sealed recording with this plan's key. All memory is reserved before the first launch.
-  Outcome run(const Recording& recording, bool is_timed);
+  Outcome run(Recording& recording, bool is_timed);
 
   PlanReport report(const Outcome& outcome) const;
 
  private:
   void place_memory(Dependencies dependencies);
   void bind(const Recording& recording, Storage& arena);
+  void launch_in_turn(Recording& recording) const;
   std::vector<double> time_on_cpu() const;
 
   Work work_;

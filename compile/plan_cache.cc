@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 
 namespace weft::compiler {
 namespace {
@@ -30,6 +31,10 @@ std::shared_ptr<Plan> PlanCache::find_or_build(const Recording& recording, bool 
   ++uses_;
   if (const auto found = std::ranges::find(entries_, recording.key(), &Entry::key); found != entries_.end()) {
     found->last_use = uses_;
+    if (!found->to_stage.empty()) {
+      found->plan = std::make_shared<Plan>(recording.decode(), options_, std::exchange(found->to_stage, {}));
+      ++plans_built_;
+    }
     return found->plan;
   }
   if (!must_build && !is_worth_building(recording.key())) return nullptr;
@@ -49,10 +54,8 @@ Run PlanCache::run(Recording& recording, bool is_timed) {
   run.outcome = run.plan->run(recording, is_timed);
   if (run.outcome.to_stage.empty()) return run;
   const std::scoped_lock lock(mutex_);
-  if (const auto found = std::ranges::find(entries_, run.plan, &Entry::plan); found != entries_.end()) {
-    found->plan = std::make_shared<Plan>(recording.decode(), options_, run.outcome.to_stage);
-    ++plans_built_;
-  }
+  if (const auto found = std::ranges::find(entries_, run.plan, &Entry::plan); found != entries_.end())
+    found->to_stage = run.outcome.to_stage;
   return run;
 }
 

@@ -35,6 +35,8 @@ class PlanCache {
     Key key;
     std::shared_ptr<Plan> plan;
     int64_t last_use;
+    // Acted on before the next run, when a failure to build costs no results.
+    std::set<int> to_stage;
   };
 
   std::shared_ptr<Plan> find_or_build(const Recording& recording, bool must_build);

@@ -95,7 +95,7 @@ class RandomProgram {
         tanh(a).mean().backward({}, {.retain_graph = true});
         if (flag) optim::SGD({state_[1], state_[4]}, {.lr = std::abs(scalar), .momentum = 0.5}).step();
         if (one_in(2)) state_[1].set_grad({});
-        return b;
+        return Tensor(b);
     }
   }
 

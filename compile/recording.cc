@@ -71,19 +71,18 @@ void Recording::append(const Instruction& instruction, Stream stream) {
 }
 
 void Recording::seal() {
-  for (const auto& [storage, origin_bytes, is_written] : held_) {
+  for (auto& [storage, origin_bytes, is_written, has_values] : held_) {
     if (is_written) storage->set_pending(nullptr);
-    const int64_t flags = (storage->has_memory() ? kPreexists : 0) | (storage.use_count() > 1 ? kEscapes : 0);
+    has_values = storage->has_memory();
+    const int64_t flags = (has_values ? kPreexists : 0) | (storage.use_count() > 1 ? kEscapes : 0);
     key_.push_back(std::countr_zero<uint64_t>(origin_bytes | kMaxAlignment) << kFlagBits | flags);
     if (flags == 0) key_.insert(key_.end(), {static_cast<int64_t>(storage->bytes()), origin_bytes});
   }
 }
 
 void Recording::abandon() {
-  const Script script = decode();
-  for (size_t slot = 0; slot < held_.size(); ++slot) {
-    const Held& held = held_[slot];
-    if (held.storage != nullptr && held.is_written && !script.slots[slot].preexists) held.storage->mark_lost();
+  for (const Held& held : held_) {
+    if (held.storage != nullptr && held.is_written && !held.has_values) held.storage->mark_lost();
   }
 }
 
@@ -163,6 +162,7 @@ void Recording::run_unfused() {
              std::vector<TensorRef>(outputs.begin(), outputs.end()), call.attributes,
              std::span(scalars_).subspan(call.first_scalar, call.scalar_count)});
     for_each_slot(call, [&](int slot) {
+      note_values(slot);
       if (last_use[slot] == &call) held_[slot].storage.reset();
     });
   }

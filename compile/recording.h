@@ -19,6 +19,8 @@ struct Slot {
   int alignment = kMaxAlignment;
   // Known only for temporaries.
   int64_t bytes = 0, origin_bytes = 0;
+  // A result that a later check, by throwing, must leave as eager mode would.
+  bool precedes_a_check = false;
 
   bool is_temporary() const { return !preexists && !escapes; }
 };
@@ -57,6 +59,7 @@ class Recording {
     std::shared_ptr<Storage> storage;
     int64_t origin_bytes;
     bool is_written;
+    bool has_values = false;
   };
 
   // The stream of the instructions, once there is one.
@@ -67,8 +70,9 @@ class Recording {
   void append(const Instruction& instruction, Stream stream);
   // Completes the key, with which storages escape as of now, and lets them be used.
   void seal();
-  // Makes the results of a sealed recording that has failed throw when used, because they have no values.
+  // Makes the results of a sealed recording that has failed throw when used, except those that have their values.
   void abandon();
+  void note_values(int slot) { held_[slot].has_values = true; }
   void clear();
 
   const Key& key() const { return key_; }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "weft/compile/combine.h"
@@ -69,7 +70,10 @@ class Recomputer {
     std::optional<Program> combined = substitute(producer.programs[0], program, node);
     if (!combined) return false;
     program = *std::move(combined);
-    if (task.programs.size() == 1) task.ops.insert(task.ops.begin(), producer.ops.begin(), producer.ops.end());
+    // Each name once, or a recurrence would double the list at every step.
+    for (const std::string& op : std::views::reverse(producer.ops)) {
+      if (task.programs.size() == 1 && std::ranges::count(task.ops, op) == 0) task.ops.insert(task.ops.begin(), op);
+    }
     return true;
   }
 
@@ -85,7 +89,8 @@ void remove_dead_writes(Program& program, const std::vector<bool>& is_live) {
     if (!is_write(node.op) || is_live[program.accesses[node.access].operand]) continue;
     Program fewer = program;
     fewer.nodes[i] = {Op::kLiteral, node.dtype};
-    if (count_checks(without_dead_code(fewer)) == checks) program = std::move(fewer);
+    const Program rest = without_dead_code(fewer);
+    if (count_checks(rest) == checks && !repeats_a_store(rest)) program = std::move(fewer);
   }
   program = without_dead_code(program);
 }

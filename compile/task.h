@@ -33,7 +33,7 @@ struct Work {
 };
 
 // Stands for the device's fault flag, which checks write. It is read by what must not happen after a failed check:
-// on a GPU, what asks for the flag; on the CPU, where a check throws, every change to an existing tensor.
+// on a GPU, what asks for the flag; on the CPU, where a check throws, every change that outlives it.
 inline constexpr int kFaultSlot = -2;
 
 struct Effects {
@@ -41,6 +41,7 @@ struct Effects {
 };
 
 Effects effects_of(const Task& task, const Work& work);
+void mark_results_before_checks(Work& work);
 
 // Finds, for tasks added in order, the earlier ones that each must follow.
 class Hazards {

@@ -35,7 +35,8 @@ struct MessagePart {
       : value(text), print([](std::ostream& out, const void* text) { out << static_cast<const char*>(text); }) {}
   template <class T>
   MessagePart(const T& part)
-      : value(&part), print([](std::ostream& out, const void* part) { out << *static_cast<const T*>(part); }) {}
+      : value(static_cast<const void*>(&part)),
+        print([](std::ostream& out, const void* part) { out << *static_cast<const T*>(part); }) {}
 
   const void* value;
   void (*print)(std::ostream&, const void*);

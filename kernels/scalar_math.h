@@ -122,7 +122,10 @@ T positive_polygamma(int n, T x) {
       1. / 12, -1. / 720, 1. / 30240, -1. / 1209600, 1. / 47900160, -691. / 1307674368000, 1. / 74724249600};
   const auto order = static_cast<T>(n);
   T sum = 0;
-  for (; x < (sizeof(T) == sizeof(float) ? 4 : 12) + 2 * order; x += 1) sum += n == 0 ? 1 / x : pow(x, -order - 1);
+  while (x < (sizeof(T) == sizeof(float) ? 4 : 12) + 2 * order) {
+    sum += n == 0 ? 1 / x : pow(x, -order - 1);
+    x += 1;
+  }
   const T inverse = 1 / x, power = n == 0 ? 1 : pow(x, -order);
   sum += (n == 0 ? -log(x) : power / order) + power * inverse / 2;
   T term = (order + 1) * power * (inverse * inverse);

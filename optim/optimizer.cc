@@ -1,7 +1,7 @@
 #include "weft/optim/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
-#include <unordered_set>
 
 #include "weft/core/instruction.h"
 #include "weft/core/tensor_factory.h"
@@ -10,6 +10,10 @@
 
 namespace weft::optim {
 namespace {
+
+bool share_elements(const Tensor& a, const Tensor& b) {
+  return a.impl().storage == b.impl().storage && overlap(a.layout(), b.layout());
+}
 
 template <class Allocate>
 const Tensor& ready(Tensor& state, DType dtype, Device device, const Allocate& allocate) {
@@ -37,13 +41,15 @@ const Tensor& Optimizer::Slot::counter(size_t number) {
 Optimizer::Optimizer(const char* name, List<Tensor> parameters, double lr) : name_(name) {
   set_lr(lr);
   if (parameters.empty()) fail(name, "got no parameters");
-  std::unordered_set<const TensorImpl*> seen;
   for (const Tensor& parameter : parameters) {
     check_floating(name, parameter);
     check_writable(name, parameter);
     if (!parameter.is_leaf())
       fail(name, "parameter ", slots_.size(), " was computed from other tensors, and so would get no gradient");
-    if (!seen.insert(&parameter.impl()).second) fail(name, "parameter ", slots_.size(), " is listed twice");
+    for (const Slot& earlier : slots_) {
+      if (&earlier.parameter.impl() == &parameter.impl() || share_elements(earlier.parameter, parameter))
+        fail(name, "parameter ", slots_.size(), " is listed twice, or shares elements with an earlier one");
+    }
     slots_.push_back({parameter});
   }
 }
@@ -59,6 +65,12 @@ void Optimizer::step() {
     const Tensor& grad = slot.parameter.impl().grad;
     if (!grad.defined()) continue;
     check_no_partial_overlap(name_, slot.parameter, grad);
+    // All parameters are updated at once. A gradient seldom has a storage in common with anything.
+    const auto is_written_meanwhile = [&](const Slot& other) {
+      return &other != &slot && share_elements(other.parameter, grad);
+    };
+    if (grad.impl().storage.use_count() > 1 && std::ranges::any_of(slots_, is_written_meanwhile))
+      fail(name_, "a gradient shares elements with another parameter; clone() it first");
     waiting.push_back(&slot);
   }
   for (auto first = waiting.begin(); first != waiting.end();) {

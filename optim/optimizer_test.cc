@@ -78,6 +78,20 @@ TEST_P(Optimizers, AStepInvalidatesATapeThatSavedTheParameter) {
   EXPECT_REFUSED(loss.backward(), "backward", "written in place");
 }
 
+TEST(OptimizerArguments, MustNotShareElements) {
+  const Tensor flat = ones({4});
+  const auto part = [&](int64_t start) { return flat.narrow(0, start, 2).detach().requires_grad_(); };
+  EXPECT_REFUSED(optim::SGD({part(0), part(1)}), "SGD", "shares elements");
+  const Tensor a = part(0), b = part(2);
+  optim::SGD sgd({a, b}, {.lr = 0.25});
+  a.set_grad(b.detach());
+  b.set_grad(ones({2}));
+  EXPECT_REFUSED(sgd.step(), "SGD", "another parameter");
+  a.set_grad(a.detach());
+  sgd.step();
+  EXPECT_THAT(flat, IsNear(full({4}, 0.75), 0));
+}
+
 TEST(OptimizerArguments, AreChecked) {
   const Tensor w = ones({2}, {.requires_grad = true});
   EXPECT_REFUSED(optim::SGD({w, w}), "SGD", "twice");

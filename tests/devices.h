@@ -17,9 +17,9 @@
   }
 
 // Declares a suite whose TEST_Ps run on the CPU and on a GPU.
-#define WEFT_DEVICE_SUITE(Suite)                                                    \
-  class Suite : public ::weft::testing::DeviceTest {};                              \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(::weft::kCpu, ::weft::kCuda), \
+#define WEFT_DEVICE_SUITE(Suite)                                                                \
+  class Suite /* NOLINT(bugprone-macro-parentheses) */ : public ::weft::testing::DeviceTest {}; \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(::weft::kCpu, ::weft::kCuda),             \
                            [](const auto& info) { return info.param.is_cpu() ? "cpu" : "cuda"; })
 
 namespace weft::testing {

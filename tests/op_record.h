@@ -40,7 +40,7 @@ template <class T>
 class ListFunction : public std::function<std::vector<T>(const std::vector<T>&)> {
  public:
   template <std::invocable<const std::vector<T>&> Function>
-  ListFunction(Function function)
+  ListFunction(const Function& function)
       : std::function<std::vector<T>(const std::vector<T>&)>(
             [function](const std::vector<T>& args) { return std::vector<T>{function(args)}; }) {}
 };
