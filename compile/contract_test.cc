@@ -47,7 +47,8 @@ TEST_P(Contract, ResultsThatTheCallerKeepsAreNeverOverwritten) {
 }
 
 TEST_P(Contract, AWindowOverALargeTensorKeepsOnePlan) {
-  const Tensor data = randn({400, 8}, on()), weight = randn({8, 8}, on());
+  // In float64, a GPU's product is always cuBLASLt's, whose addresses a graph fixes.
+  const Tensor data = randn({400, 8}, on(kFloat64)), weight = randn({8, 8}, on(kFloat64));
   auto f = compile([&](const Tensor& x) { return tanh(matmul(x, weight)); });
   for (const Tensor& x : split(data, 10)) EXPECT_THAT(f(x), IsNear(tanh(matmul(x, weight)), 1e-5));
   // A GPU makes one more, which copies the window to a fixed address.
