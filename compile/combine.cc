@@ -205,7 +205,8 @@ Merged merge_lined_up(const LinedUp& both) {
 
 bool repeats_a_store(const Program& program) {
   return !has_reduction(program) && std::ranges::any_of(program.nodes, [&](const Node& node) {
-    for (int dim = 0; node.op == Op::kStore && dim < program.sizes.size(); ++dim) {
+    if (node.op != Op::kStore) return false;
+    for (int dim = 0; dim < program.sizes.size(); ++dim) {
       if (has_dim(program.reduced, dim) && program.accesses[node.access].strides[dim] == 0) return true;
     }
     return false;

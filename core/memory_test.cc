@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "weft/tests/testing.h"
 
 namespace weft::testing {
@@ -13,8 +15,11 @@ TEST_P(Memory, IsCountedCachedAndReturned) {
   const void* first = zeros({kBytes}, on(kUInt8)).data_ptr();
   EXPECT_EQ(memory_stats(device()).live_bytes, before);
   EXPECT_EQ(memory_stats(device()).peak_bytes, before + kBytes);
-  EXPECT_EQ(memory_stats(device()).cached_bytes, kBytes);
-  EXPECT_EQ(zeros({kBytes - 100}, on(kUInt8)).data_ptr(), first);
+  const bool caches = std::getenv("WEFT_NO_MEMORY_CACHE") == nullptr;
+  EXPECT_EQ(memory_stats(device()).cached_bytes, caches ? kBytes : 0);
+  if (caches) {
+    EXPECT_EQ(zeros({kBytes - 100}, on(kUInt8)).data_ptr(), first);
+  }
   empty_cache(device());
   EXPECT_EQ(memory_stats(device()).cached_bytes, 0);
 }

@@ -11,9 +11,9 @@
 namespace weft::math {
 
 #ifdef __CUDACC_RTC__
-using ::ceil, ::floor, ::log, ::pow, ::rint, ::rsqrt, ::sqrt, ::trunc;
+using ::ceil, ::floor, ::log, ::pow, ::rint, ::rsqrt, ::sqrt, ::tan, ::trunc;
 #else
-using std::ceil, std::floor, std::log, std::pow, std::rint, std::sqrt, std::trunc;
+using std::ceil, std::floor, std::log, std::pow, std::rint, std::sqrt, std::tan, std::trunc;
 template <class T>
 T rsqrt(T x) {
   return 1 / sqrt(x);
@@ -146,7 +146,11 @@ T polygamma(T order, T x) {
   if (!(wide <= 0)) return static_cast<T>(positive_polygamma(n, wide));
   // Reflection: f(x) - (-1)^n f(1 - x) has period 1, so it can be evaluated at x's fraction.
   const double fraction = wide - floor(wide), mirror = n % 2 == 0 ? 1 : -1;
-  if (n == 0 && fraction == 0 && wide != 0) return static_cast<T>(fraction / fraction);
+  if (n == 0 && wide != 0) {
+    constexpr double kPi = 3.14159265358979323846;
+    if (fraction == 0) return static_cast<T>(fraction / fraction);
+    return static_cast<T>(positive_polygamma(0, 1 - x) - kPi / tan(kPi * (wide - rint(wide))));
+  }
   return static_cast<T>(positive_polygamma(n, fraction) +
                         mirror * (positive_polygamma(n, 1 - wide) - positive_polygamma(n, 1 - fraction)));
 }

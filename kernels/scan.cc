@@ -76,11 +76,13 @@ constexpr PerDevice kScan(
 
 // Short enough to give a GPU work for all its threads, and to keep rounding errors small.
 int64_t gpu_chunk_length(const Shape& sizes) {
-  constexpr int64_t kWantedThreads = 1 << 16, kLeastSteps = 64, kMostSteps = 4096;
-  const int64_t width = scans_by_warp(sizes) ? kWarp : 1;
-  const int64_t chunks = ceil_div(kWantedThreads, sizes[0] * sizes[2] * width);
-  const int64_t steps = std::clamp(ceil_div(sizes[1], chunks * width), kLeastSteps, kMostSteps);
-  return sizes[1] <= 4 * kLeastSteps * width ? sizes[1] : steps * width;
+  constexpr int64_t kMostSteps = 4096;
+  const bool by_warp = scans_by_warp(sizes);
+  const int64_t width = by_warp ? kWarp : 1, wanted_threads = by_warp ? 1 << 18 : 1 << 16;
+  const int64_t least_steps = by_warp ? 8 : 64, unsplit_steps = by_warp ? 128 : 256;
+  const int64_t chunks = ceil_div(wanted_threads, sizes[0] * sizes[2] * width);
+  const int64_t steps = std::clamp(ceil_div(sizes[1], chunks * width), least_steps, kMostSteps);
+  return sizes[1] <= unsplit_steps * width ? sizes[1] : steps * width;
 }
 
 }  // namespace

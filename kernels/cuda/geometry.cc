@@ -90,7 +90,8 @@ class Chooser {
   int64_t steps() const { return ceil_div(g_.swept_count, int64_t{g_.swept_threads} * g_.slots); }
 
   void pointwise(const Space& flat) {
-    use(flat);
+    // Scattered elements are written one by one, so only neighbouring threads can share a sector.
+    use(flat, has_scatter(program_) ? 1 : 8);
     g_.swept_threads = kBlockThreads;
     // A small tensor finishes sooner with one slot per thread.
     const bool fills_device = g_.swept_count > device_threads_ && !target_.is_batched;
