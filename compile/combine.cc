@@ -204,7 +204,8 @@ Merged merge_lined_up(const LinedUp& both) {
 }  // namespace
 
 bool repeats_a_store(const Program& program) {
-  return !has_reduction(program) && std::ranges::any_of(program.nodes, [&](const Node& node) {
+  if (has_reduction(program)) return false;
+  return std::ranges::any_of(program.nodes, [&](const Node& node) {
     if (node.op != Op::kStore) return false;
     for (int dim = 0; dim < program.sizes.size(); ++dim) {
       if (has_dim(program.reduced, dim) && program.accesses[node.access].strides[dim] == 0) return true;

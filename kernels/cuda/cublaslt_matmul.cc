@@ -1,6 +1,8 @@
 #include <cublasLt.h>
 
 #include <array>
+#include <format>
+#include <mutex>
 
 #include "weft/core/cuda/runtime.h"
 #include "weft/kernels/cuda/data_type.h"
@@ -110,6 +112,11 @@ class CublasLtMatmul final : public Executable {
   }
 
   std::string_view backend() const override { return "cublaslt"; }
+  std::string source() const override {
+    std::string text = "// cuBLASLt algorithm";
+    for (const uint64_t word : choice_.algo.data) text += std::format(" {:x}", word);
+    return text + '\n';
+  }
   size_t workspace_bytes() const override { return choice_.workspaceSize; }
 
   void launch(const Launch& launch) const override {
@@ -137,6 +144,9 @@ class CublasLtMatmul final : public Executable {
 size_t cublaslt_version() { return cublasLtGetVersion(); }
 
 Candidates cublaslt_matmuls(const Signature& signature, size_t listed, size_t wanted) {
+  // Asked from several threads at once, the heuristic gives different lists from run to run.
+  static constinit std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   return CublasLtMatmul(signature).suggestions(signature, listed, wanted);
 }
 

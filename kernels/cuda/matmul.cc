@@ -38,6 +38,7 @@ class ThenRelu final : public Executable {
       : product_(std::move(product)), relu_(kRelu.prepare({signature.device, signature.outputs, signature.outputs})) {}
 
   std::string_view backend() const override { return product_->backend(); }
+  std::string source() const override { return product_->source() + relu_->source(); }
   size_t workspace_bytes() const override { return product_->workspace_bytes(); }
   void launch(const Launch& launch) const override {
     product_->launch(launch);

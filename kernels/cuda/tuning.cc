@@ -61,12 +61,18 @@ std::unique_ptr<Executable> fastest_candidate(std::string_view library, const Si
   if (most == 1 || signature.settings.deterministic) return std::move(suggest(1)[0]);
   const DiskCache cache(DiskCache::default_folder());
   const std::string key = key_of(library, signature);
-  if (const std::optional<std::string> choice = cache.read(key))
-    return std::move(suggest(std::stoul(*choice) + 1).back());
+  // A library's list can change between runs, so a position counts only if the same kernel is still there.
+  const auto entry_for = [](size_t position, const Executable& kernel) {
+    return concat(position, '\n', kernel.source());
+  };
+  if (const std::optional<std::string> entry = cache.read(key)) {
+    Candidates first = suggest(std::stoul(*entry) + 1);
+    if (entry_for(first.size() - 1, *first.back()) == *entry) return std::move(first.back());
+  }
   Candidates candidates = suggest(most);
   try {
     const size_t choice = candidates.size() == 1 ? 0 : time_all(candidates, signature);
-    cache.write(key, std::to_string(choice));
+    cache.write(key, entry_for(choice, *candidates[choice]));
     return std::move(candidates[choice]);
   } catch (const Error& error) {
     if (error.op() != "allocate") throw;
