@@ -147,9 +147,9 @@ T polygamma(T order, T x) {
   // Reflection: f(x) - (-1)^n f(1 - x) has period 1, so it can be evaluated at x's fraction.
   const double fraction = wide - floor(wide), mirror = n % 2 == 0 ? 1 : -1;
   if (n == 0 && wide != 0) {
-    constexpr T kPi = 3.14159265358979323846;
+    constexpr double kPi = 3.14159265358979323846;
     if (fraction == 0) return static_cast<T>(fraction / fraction);
-    return positive_polygamma(0, 1 - x) - kPi / tan(kPi * (x - rint(x)));
+    return static_cast<T>(positive_polygamma(0, 1 - x) - kPi / tan(kPi * (wide - rint(wide))));
   }
   return static_cast<T>(positive_polygamma(n, fraction) +
                         mirror * (positive_polygamma(n, 1 - wide) - positive_polygamma(n, 1 - fraction)));

@@ -20,6 +20,6 @@ ensure_environment() (
   fi
   echo "weft: creating the $1 environment in $prefix" >&2
   rm -rf "$prefix"
-  "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge --file "$packages" >&2
+  "$client" create --yes --prefix "$prefix" --override-channels --channel conda-forge --file "$packages" >&2
   cp "$packages" "$prefix/packages.txt"
 )
