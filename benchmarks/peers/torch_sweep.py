@@ -8,12 +8,12 @@ import argparse
 import json
 import statistics
 import subprocess
-import time
 from collections.abc import Callable
 from functools import cache, partial
 
 import torch
 import torch.nn.functional as F
+from torch_train import median_ms
 
 SECONDS_PER_RUN = 0.002
 
@@ -109,22 +109,6 @@ def call_for(op: str, x: Inputs) -> Callable[[], object]:
     return partial(function, x.a, 1) if op in REDUCTIONS else partial(function, x.a)
 
 
-def median_ms(call: Callable[[], object], device: str) -> float:
-    sync = torch.cpu.synchronize if device == "cpu" else torch.cuda.synchronize
-
-    def run(count: int) -> float:
-        sync()
-        start = time.perf_counter()
-        for _ in range(count):
-            call()
-        sync()
-        return (time.perf_counter() - start) / count
-
-    run(3)
-    count = max(2, int(SECONDS_PER_RUN / run(3)))
-    return statistics.median(run(count) for _ in range(7)) * 1e3
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sweep")
@@ -133,9 +117,10 @@ def main() -> None:
     args, rest = parser.parse_known_args()
     lines = subprocess.check_output([args.sweep, "--device", args.device, *rest], text=True).splitlines()
     inputs = cache(Inputs)
+    sync = torch.cpu.synchronize if args.device == "cpu" else torch.cuda.synchronize
     rows = []
     for case in map(json.loads, lines):
-        ms = median_ms(call_for(case["op"], inputs(case["side"], case["strided"], args.device)), args.device)
+        ms = median_ms(call_for(case["op"], inputs(case["side"], case["strided"], args.device)), sync, SECONDS_PER_RUN)
         label = f"{case['op']} {case['side']} {'strided' if case['strided'] else 'contiguous'}"
         rows.append((ms / case["ms"], label, case["ms"], ms))
     for ratio, label, ours, theirs in sorted(rows)[: args.worst]:
