@@ -11,6 +11,7 @@
 #include "weft/core/generator.h"
 #include "weft/core/memory.h"
 #include "weft/core/settings.h"
+#include "weft/core/state.h"
 #include "weft/core/stream.h"
 #include "weft/core/tensor.h"
 #include "weft/gradcheck/gradcheck.h"

@@ -44,7 +44,7 @@ void fold_activations(Work& work) {
     task.ops.insert(task.ops.end(), next.ops.begin(), next.ops.end());
     next = {};
   }
-  std::erase_if(work.tasks, [](const Task& task) { return !task.call && task.programs.empty(); });
+  std::erase_if(work.tasks, std::mem_fn(&Task::is_empty));
 }
 
 }  // namespace weft::compiler

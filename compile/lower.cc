@@ -135,7 +135,7 @@ Work lower(const Script& script) {
   for (Call call : script.calls) {
     repeats.redirect(call);
     Task task = task_for(call, work);
-    if (!repeats.is_repeat(call, task) && (task.call || !task.programs.empty())) work.tasks.push_back(std::move(task));
+    if (!repeats.is_repeat(call, task) && !task.is_empty()) work.tasks.push_back(std::move(task));
   }
   return work;
 }

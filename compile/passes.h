@@ -12,6 +12,9 @@ Work lower(const Script& script);
 // Gives library calls a temporary copy of each dense operand in `moving`, so that their addresses stay the same.
 void stage_operands(Work& work, const std::set<int>& moving);
 
+// Marks the results that the caller would hold if a later check threw, so that no pass moves them past that check.
+void mark_results_before_checks(Work& work);
+
 // Replaces loads of casts, copies, constants and masks by the work that made them.
 void recompute_cheap_values(Work& work);
 

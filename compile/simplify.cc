@@ -97,6 +97,17 @@ void remove_dead_writes(Program& program, const std::vector<bool>& is_live) {
 
 }  // namespace
 
+void mark_results_before_checks(Work& work) {
+  bool check_follows = false;
+  for (const Task& task : std::views::reverse(work.tasks)) {
+    const std::set<int> writes = effects_of(task, work).writes;
+    for (const int slot : writes) {
+      if (slot != kFaultSlot && check_follows) work.slots[slot].precedes_a_check = work.slots[slot].escapes;
+    }
+    check_follows |= writes.contains(kFaultSlot);
+  }
+}
+
 void recompute_cheap_values(Work& work) { Recomputer(work).run(); }
 
 void remove_dead_work(Work& work) {
@@ -111,7 +122,7 @@ void remove_dead_work(Work& work) {
       if (slot != kFaultSlot) is_live[slot] = true;
     }
   }
-  std::erase_if(work.tasks, [](const Task& task) { return !task.call && task.programs.empty(); });
+  std::erase_if(work.tasks, std::mem_fn(&Task::is_empty));
 }
 
 }  // namespace weft::compiler

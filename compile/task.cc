@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <ranges>
 
 namespace weft::compiler {
 
@@ -37,17 +36,6 @@ Effects effects_of(const Task& task, const Work& work) {
   };
   if (work.device.is_cpu() && std::ranges::any_of(effects.writes, is_guarded)) effects.reads.insert(kFaultSlot);
   return effects;
-}
-
-void mark_results_before_checks(Work& work) {
-  bool check_follows = false;
-  for (const Task& task : std::views::reverse(work.tasks)) {
-    const std::set<int> writes = effects_of(task, work).writes;
-    for (const int slot : writes) {
-      if (slot != kFaultSlot && check_follows) work.slots[slot].precedes_a_check = work.slots[slot].escapes;
-    }
-    check_follows |= writes.contains(kFaultSlot);
-  }
 }
 
 std::set<int> Hazards::producers_for(const Effects& effects) const {

@@ -20,6 +20,8 @@ struct Task {
   int branch = 0;
   // For reports.
   std::vector<std::string> ops, not_fused;
+
+  bool is_empty() const { return !call && programs.empty(); }
 };
 
 // The work on its way from a script to a plan. The tasks are always in an order in which they may run.
@@ -41,7 +43,6 @@ struct Effects {
 };
 
 Effects effects_of(const Task& task, const Work& work);
-void mark_results_before_checks(Work& work);
 
 // Finds, for tasks added in order, the earlier ones that each must follow.
 class Hazards {

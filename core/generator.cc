@@ -1,8 +1,15 @@
 #include "weft/core/generator.h"
 
+#include <utility>
+
 #include "weft/core/random_bits.h"
 
 namespace weft {
+namespace {
+
+thread_local constinit RepeatedDraws* repeated_draws = nullptr;
+
+}  // namespace
 
 Generator::Generator(uint64_t seed) : shared_(std::make_shared<Shared>()) { shared_->seed = seed; }
 
@@ -19,8 +26,23 @@ void Generator::set_state(State state) const {
 }
 
 int64_t Generator::reserve(int64_t count) const {
+  return repeated_draws != nullptr ? repeated_draws->reserve(*this, count) : advance(count);
+}
+
+int64_t Generator::advance(int64_t count) const {
   // Hashing the seed puts the sequences of nearby seeds far apart.
   return static_cast<int64_t>(splitmix64(shared_->seed) + shared_->offset.fetch_add(count));
+}
+
+RepeatedDraws::RepeatedDraws(std::vector<int64_t>& draws)
+    : draws_(draws), outer_(std::exchange(repeated_draws, this)) {}
+
+RepeatedDraws::~RepeatedDraws() { repeated_draws = outer_; }
+
+int64_t RepeatedDraws::reserve(const Generator& generator, int64_t count) {
+  if (next_ == draws_.size())
+    draws_.push_back(outer_ != nullptr ? outer_->reserve(generator, count) : generator.advance(count));
+  return draws_[next_++];
 }
 
 void manual_seed(uint64_t seed) { Generator::global().set_state({.seed = seed}); }

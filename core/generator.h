@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 namespace weft {
 
@@ -29,11 +30,34 @@ class Generator {
   int64_t reserve(int64_t count) const;
 
  private:
+  friend class RepeatedDraws;
+
+  int64_t advance(int64_t count) const;
+
   struct Shared {
     std::atomic<uint64_t> seed, offset;
   };
 
   std::shared_ptr<Shared> shared_;
+};
+
+// Lets a stretch of this thread's code draw the same numbers each time that it runs. Its first run adds to `draws`,
+// and later ones read them back and leave every generator where it is.
+class RepeatedDraws {
+ public:
+  explicit RepeatedDraws(std::vector<int64_t>& draws);
+  ~RepeatedDraws();
+  RepeatedDraws(const RepeatedDraws&) = delete;
+  RepeatedDraws& operator=(const RepeatedDraws&) = delete;
+
+ private:
+  friend class Generator;
+
+  int64_t reserve(const Generator& generator, int64_t count);
+
+  std::vector<int64_t>& draws_;
+  size_t next_ = 0;
+  RepeatedDraws* outer_;
 };
 
 // Restarts the global generator.

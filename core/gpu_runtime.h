@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 
 #include "weft/core/device.h"
@@ -23,7 +24,9 @@ class GpuRuntime {
   virtual void* allocate(Device device, size_t bytes) = 0;
   // Waits for the device first.
   virtual void free(Device device, void* block) noexcept = 0;
-  // Between any two of the host and the GPUs. Host memory may be reused on return.
+  // Page-locked host memory, from which a copy runs while the host and the GPU's kernels go on.
+  virtual std::shared_ptr<void> allocate_pinned(Device device, size_t bytes) = 0;
+  // Between any two of the host and the GPUs. Host memory may be reused on return, unless it is pinned.
   virtual void copy(void* to, const void* from, size_t bytes, Stream stream) = 0;
 
   virtual void* create_stream(Device device) = 0;

@@ -10,6 +10,7 @@ namespace weft {
 namespace {
 
 thread_local constinit Recorder* recorder = nullptr;
+thread_local constinit Observer* observer = nullptr;
 thread_local constinit LaunchLog* launch_log = nullptr;
 
 }  // namespace
@@ -19,6 +20,11 @@ Device device_of(const Instruction& instruction) {
 }
 
 void submit(const Instruction& instruction) {
+  if (observer != nullptr) [[unlikely]] {
+    constexpr auto kRestore = [](Observer* innermost) { observer = innermost; };
+    const std::unique_ptr<Observer, decltype(kRestore)> innermost(std::exchange(observer, observer->outer_));
+    return innermost->pass_on(instruction);
+  }
   recorder != nullptr ? recorder->record(instruction) : execute(instruction);
   for (const Tensor& output : instruction.outputs) {
     if (output.defined()) output.impl().storage->mark_written();
@@ -53,6 +59,10 @@ Recorder::Recorder() {
 }
 
 Recorder::~Recorder() { recorder = outer_; }
+
+Observer::Observer() : outer_(std::exchange(observer, this)) {}
+
+Observer::~Observer() { observer = outer_; }
 
 Unrecorded::Unrecorded() : paused_(std::exchange(recorder, nullptr)) {}
 

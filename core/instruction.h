@@ -52,6 +52,24 @@ class Recorder {
   Recorder* outer_;
 };
 
+// Sees what this thread submits, between its construction and destruction, whether or not that is being recorded.
+// It does not see what it submits itself.
+class Observer {
+ public:
+  Observer();
+  virtual ~Observer();
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+
+  // Must submit the instruction.
+  virtual void pass_on(const Instruction& instruction) = 0;
+
+ private:
+  friend void submit(const Instruction& instruction);
+
+  Observer* outer_;
+};
+
 // Makes this thread's instructions run at once for a scope, ahead of any that are recorded. It is for new tensors
 // that must get their values even if the recorded work fails.
 class Unrecorded {

@@ -9,7 +9,8 @@
 namespace weft {
 
 Storage::~Storage() {
-  if (data_ != nullptr && data_ != within_.data()) Allocator::of(device_).free(data_, bytes_, home_, other_users_);
+  if (data_ != nullptr && data_ != within_.data() && owner_ == nullptr)
+    Allocator::of(device_).free(data_, bytes_, home_, other_users_);
 }
 
 void Storage::prefer(std::byte* block, Stream stream) {

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "weft/core/stream.h"
@@ -15,6 +16,9 @@ namespace weft {
 class Storage {
  public:
   Storage(Device device, size_t bytes) : device_(device), bytes_(bytes) {}
+  // Host memory that `owner` keeps alive, such as a mapped file. It must be aligned to 16 bytes.
+  Storage(std::byte* data, size_t bytes, std::shared_ptr<void> owner)
+      : bytes_(bytes), data_(data), owner_(std::move(owner)) {}
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -54,6 +58,7 @@ class Storage {
   Device device_;
   size_t bytes_;
   std::byte* data_ = nullptr;
+  std::shared_ptr<void> owner_;
   Stream home_;
   std::vector<Stream> other_users_;
   std::atomic<uint64_t> version_ = 0;

@@ -9,6 +9,7 @@
 #include "weft/core/device.h"
 #include "weft/core/dtype.h"
 #include "weft/core/gradient_edge.h"
+#include "weft/core/hooks.h"
 #include "weft/core/index.h"
 #include "weft/core/layout.h"
 #include "weft/core/list.h"
@@ -93,6 +94,10 @@ class Tensor {
   void set_grad(const Tensor& grad) const;
   // Adds to grad() of every leaf that this tensor depends on. Only a real scalar needs no `gradient`.
   void backward(const Tensor& gradient = {}, BackwardOptions options = {}) const;
+  // Calls `hook` with this tensor's gradient in each backward pass. A defined result takes the gradient's place.
+  HookHandle register_hook(std::function<Tensor(const Tensor&)> hook) const;
+  // Makes backward() fill grad() even though this is not a leaf.
+  void retain_grad() const;
   // The same elements, without history.
   Tensor detach() const;
 

@@ -72,7 +72,7 @@ void BatchNorm::list(Members& members) {
   Affine::list(members);
   members.buffer("running_mean", running_mean);
   members.buffer("running_var", running_var);
-  members.buffer("num_batches_tracked", num_batches_tracked);
+  members.optional_buffer("num_batches_tracked", num_batches_tracked);
 }
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, LayerNormOptions options)

@@ -1,65 +1,68 @@
 #include "weft/nn/module.h"
 
-#include <unordered_set>
+#include <utility>
 
 #include "weft/autograd/primitives.h"
 #include "weft/core/error.h"
+#include "weft/nn/inventory.h"
 
 namespace weft::nn {
 namespace {
 
-// Everything in a module's tree.
-class Inventory final : Members {
- public:
-  explicit Inventory(Module& root) : modules{&root} { root.list(*this); }
+using Role = Inventory::Role;
 
-  NamedTensors parameters, buffers;
-  std::vector<Module*> modules;
-
- private:
-  void parameter(std::string_view name, const Tensor& tensor) override { add(parameters, name, tensor); }
-  void buffer(std::string_view name, const Tensor& tensor) override { add(buffers, name, tensor); }
-
-  void module(std::string_view name, Module& child) override {
-    modules.push_back(&child);
-    const std::string outer = std::exchange(prefix_, concat(prefix_, name, '.'));
-    child.list(*this);
-    prefix_ = outer;
+NamedTensors named(Module& module, bool wants_parameters) {
+  NamedTensors tensors;
+  for (auto& entry : Inventory(module).tensors) {
+    if (!entry.is_repeat && (entry.role == Role::kParameter) == wants_parameters)
+      tensors.emplace_back(std::move(entry.name), std::move(entry.tensor));
   }
+  return tensors;
+}
 
-  void add(NamedTensors& list, std::string_view name, const Tensor& tensor) {
-    if (tensor.defined() && seen_.insert(&tensor.impl()).second) list.emplace_back(concat(prefix_, name), tensor);
-  }
+std::vector<Tensor> unnamed(const NamedTensors& pairs) {
+  std::vector<Tensor> tensors;
+  for (const auto& [name, tensor] : pairs) tensors.push_back(tensor);
+  return tensors;
+}
 
-  std::string prefix_;
-  std::unordered_set<const TensorImpl*> seen_;
-};
+void replace_if_defined(Tensor& value, Tensor replacement) {
+  if (replacement.defined()) value = std::move(replacement);
+}
 
 // Converts everything before it replaces anything, so that a failure leaves the module as it was.
 template <class Convert>
 void convert_all(Module& module, const Convert& convert) {
-  const Inventory inventory(module);
   std::vector<std::pair<Tensor, Tensor>> changes;
-  for (const NamedTensors* list : {&inventory.parameters, &inventory.buffers}) {
-    for (const auto& [name, tensor] : *list) {
-      if (!tensor.is_leaf()) fail("Module::to", name, " was computed from other tensors; detach() it");
-      const Tensor before = tensor.detach(), after = convert(before);
-      if (!after.is_same(before)) changes.emplace_back(tensor, after);
-    }
+  for (const auto& entry : Inventory(module).tensors) {
+    if (entry.is_repeat) continue;
+    if (!entry.tensor.is_leaf()) fail("Module::to", entry.name, " was computed from other tensors; detach() it");
+    const Tensor before = entry.tensor.detach(), after = convert(before);
+    if (!after.is_same(before)) changes.emplace_back(entry.tensor, after);
   }
   for (const auto& [tensor, data] : changes) autograd::replace_data(tensor, data);
 }
 
 }  // namespace
 
-NamedTensors Module::named_parameters() { return Inventory(*this).parameters; }
+NamedTensors Module::named_parameters() { return named(*this, true); }
 
-NamedTensors Module::named_buffers() { return Inventory(*this).buffers; }
+NamedTensors Module::named_buffers() { return named(*this, false); }
 
-std::vector<Tensor> Module::parameters() {
-  std::vector<Tensor> tensors;
-  for (auto& [name, tensor] : named_parameters()) tensors.push_back(std::move(tensor));
-  return tensors;
+std::vector<Tensor> Module::parameters() { return unnamed(named_parameters()); }
+
+std::vector<Tensor> Module::buffers() { return unnamed(named_buffers()); }
+
+int64_t Module::parameter_count() {
+  int64_t count = 0;
+  for (const Tensor& parameter : parameters()) count += parameter.numel();
+  return count;
+}
+
+std::vector<std::pair<std::string, Module*>> Module::named_modules() {
+  std::vector<std::pair<std::string, Module*>> modules;
+  for (const auto& entry : Inventory(*this).modules) modules.emplace_back(entry.name, entry.module);
+  return modules;
 }
 
 void Module::to(Device device) {
@@ -72,12 +75,36 @@ void Module::to(DType dtype) {
 }
 
 void Module::train(bool training) {
-  const Inventory inventory(*this);
-  for (Module* module : inventory.modules) module->is_training_ = training;
+  for (const auto& entry : Inventory(*this).modules) entry.module->is_training_ = training;
 }
 
 void Module::zero_grad() {
   for (const Tensor& parameter : parameters()) parameter.set_grad({});
+}
+
+void Module::freeze() {
+  for (const Tensor& parameter : parameters()) parameter.requires_grad_(false).set_grad({});
+}
+
+void Module::unfreeze() {
+  for (const Tensor& parameter : parameters()) parameter.requires_grad_();
+}
+
+Tensor Layer::operator()(const Tensor& x) {
+  if (pre_hooks_.empty() && hooks_.empty()) return forward(x);
+  Tensor input = x;
+  pre_hooks_.for_each([&](const auto& hook) { replace_if_defined(input, hook(input)); });
+  Tensor output = forward(input);
+  hooks_.for_each([&](const auto& hook) { replace_if_defined(output, hook(input, output)); });
+  return output;
+}
+
+HookHandle Layer::register_forward_pre_hook(std::function<Tensor(const Tensor&)> hook) {
+  return pre_hooks_.add(std::move(hook));
+}
+
+HookHandle Layer::register_forward_hook(std::function<Tensor(const Tensor&, const Tensor&)> hook) {
+  return hooks_.add(std::move(hook));
 }
 
 Sequential::Sequential(const Sequential& other) : Layer(other) {

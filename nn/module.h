@@ -1,12 +1,13 @@
 #pragma once
 
+#include <iosfwd>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "weft/core/tensor.h"
+#include "weft/core/state.h"
 
 namespace weft::nn {
 
@@ -18,13 +19,35 @@ class Members {
   virtual void parameter(std::string_view name, const Tensor& tensor) = 0;
   // State that is not trained, such as a running mean.
   virtual void buffer(std::string_view name, const Tensor& tensor) = 0;
+  // A buffer that keeps its value when a weights file lacks it.
+  virtual void optional_buffer(std::string_view name, const Tensor& tensor) { buffer(name, tensor); }
   virtual void module(std::string_view name, Module& child) = 0;
+  // The modules of a vector or array, as "name.0", "name.1" and so on.
+  template <class Range>
+  void modules(std::string_view name, Range& children) {
+    size_t position = 0;
+    for (Module& child : children) module(std::string(name) + '.' + std::to_string(position++), child);
+  }
 
  protected:
   ~Members() = default;
 };
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+
+struct LoadOptions {
+  // Whether missing and unexpected keys are errors. A wrong shape always is.
+  bool strict = true;
+  // Gives the module's name for a key, or "" to leave that tensor out.
+  std::function<std::string(const std::string& key)> rename;
+  // Says, by the module's name, which matrices are stored transposed.
+  std::function<bool(const std::string& name)> transpose;
+};
+
+// What a load that was not strict passed over.
+struct LoadReport {
+  std::vector<std::string> missing, unexpected;
+};
 
 // A part of a model. It is an ordinary value, and a copy shares the original's tensors.
 //
@@ -36,7 +59,7 @@ using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 //       members.module("down", down);
 //     }
 //   };
-class Module {
+class Module : public Stateful {
  public:
   Module() = default;
   Module(const Module&) = default;
@@ -52,6 +75,17 @@ class Module {
   NamedTensors named_parameters();
   NamedTensors named_buffers();
   std::vector<Tensor> parameters();
+  std::vector<Tensor> buffers();
+  int64_t parameter_count();
+  // This module, under "", and all below it.
+  std::vector<std::pair<std::string, Module*>> named_modules();
+
+  // Every parameter and buffer, without history. As in PyTorch, a tied weight appears under each of its names.
+  StateDict state_dict() override;
+  // Copies values in, converting between floating dtypes and between devices. One name is enough for a tied weight.
+  // It throws one error that lists every problem, and has then changed nothing.
+  LoadReport load_state_dict(const StateDict& state, const LoadOptions& options = {});
+  std::function<void()> prepare_load(const StateDict& state) override;
 
   // Moves every tensor, or converts the floating ones. Handles, such as an optimizer's, follow.
   void to(Device device);
@@ -64,16 +98,31 @@ class Module {
 
   // Drops every parameter's gradient.
   void zero_grad();
+  // Stops the parameters from getting gradients, and drops those that they have, so that optimizers skip them.
+  void freeze();
+  void unfreeze();
 
  private:
   bool is_training_ = true;
 };
 
+// Prints the tree, with each module's type, its tensors' shapes and the counts of parameters.
+std::ostream& operator<<(std::ostream& out, Module& module);
+
 // A module from one tensor to one tensor.
 class Layer : public Module {
  public:
   virtual Tensor forward(const Tensor& x) = 0;
-  Tensor operator()(const Tensor& x) { return forward(x); }
+  // forward(), between the hooks.
+  Tensor operator()(const Tensor& x);
+
+  // A defined result takes the place of the input, or of the output. Copies made afterwards get the hooks too.
+  HookHandle register_forward_pre_hook(std::function<Tensor(const Tensor& input)> hook);
+  HookHandle register_forward_hook(std::function<Tensor(const Tensor& input, const Tensor& output)> hook);
+
+ private:
+  Hooks<Tensor(const Tensor&)> pre_hooks_;
+  Hooks<Tensor(const Tensor&, const Tensor&)> hooks_;
 };
 
 // Layers applied in turn, named "0", "1" and so on.

@@ -66,6 +66,16 @@ class CudaRuntime final : public GpuRuntime {
     cudaFree(block);
   }
 
+  std::shared_ptr<void> allocate_pinned(Device device, size_t bytes) override {
+    const DeviceGuard guard(device);
+    void* block = nullptr;
+    check(cudaHostAlloc(&block, bytes, cudaHostAllocPortable), "allocate");
+    return {block, [](void* pinned) {
+              const std::scoped_lock lock(capture_mutex());
+              cudaFreeHost(pinned);
+            }};
+  }
+
   void copy(void* to, const void* from, size_t bytes, Stream stream) override {
     const DeviceGuard guard(stream.device());
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cuda::native(stream)), "copy");
