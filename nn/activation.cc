@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "weft/core/tensor_factory.h"
-#include "weft/kernels/random.h"
+#include "weft/nn/loss_math.h"
 #include "weft/ops/pointwise_op.h"
 
 namespace weft::nn {
@@ -29,20 +29,18 @@ constinit const PointwiseOp kTanhGelu("gelu", kFloatOnlyTyping, [](Expr x) { ret
       const auto cdf = kTanhCdf(v.x), slope = cdf * (1 - cdf) * v.x;
       return v.grad * (cdf + 2 * kTanhScale * (slope + slope * v.x * v.x * (3 * kTanhCubic)));
     });
+constinit const PointwiseOp kSilu("silu", kFloatOnlyTyping, [](Expr x) { return x * sigmoid(x); },
+    [](const auto& v) { const auto gate = sigmoid(v.x); return v.grad * gate * (1 + v.x * (1 - gate)); });
+constinit const PointwiseOp kLeakyRelu("leaky_relu", kFloatOnlyTyping,
+    [](Expr x, Expr slope) { return where(x > 0, x, x * slope); },
+    [](const auto& v) { return where(v.x > 0, v.grad, v.grad * v.y); });
+// The inner where() keeps an overflow in the unused branch out of higher derivatives.
+constinit const PointwiseOp kElu("elu", kFloatOnlyTyping, [](Expr x, Expr alpha) { return where(x > 0, x, alpha * expm1(x)); },
+    [](const auto& v) { return where(v.x > 0, v.grad, v.grad * v.y * exp(where(v.x > 0, 0, v.x))); });
+constinit const PointwiseOp kSoftplus("softplus", kFloatOnlyTyping,
+    [](Expr x, Expr beta, Expr threshold) { return where(x * beta > threshold, x, log_one_plus_exp(x * beta) / beta); },
+    [](const auto& v) { return where(v.x * v.y > v.z, v.grad, v.grad * sigmoid(v.x * v.y)); });
 // clang-format on
-
-// Scalars: the generator's counter, p and the scale.
-constexpr kernels::Formula kDropout("dropout", [](kernels::Builder& b) {
-  b.iterate(b.output(0).sizes());
-  const Expr x = b.load(0);
-  b.store(0, where(draw_uniform(b, kFloat32) < b.scalar(1, kFloat32), 0, x * b.scalar(2, x.dtype())));
-});
-
-Tensor masked(const Tensor& x, double p, int64_t counter) {
-  Tensor out = allocate_like(x, x.dtype());
-  submit({kDropout, {x}, {out}, {}, {counter, p, p == 1 ? 0 : 1 / (1 - p)}});
-  return autograd::derived("dropout", std::move(out), x, [=](const Tensor& grad) { return masked(grad, p, counter); });
-}
 
 }  // namespace
 
@@ -50,10 +48,22 @@ Tensor relu(const Tensor& x) { return kRelu({x}); }
 
 Tensor gelu(const Tensor& x, GeluForm form) { return (form == GeluForm::kExact ? kGelu : kTanhGelu)({x}); }
 
-Tensor dropout(const Tensor& x, double p, bool training, const Generator& generator) {
-  check_floating("dropout", x);
-  if (!(p >= 0 && p <= 1)) fail("dropout", "the probability must be from 0 to 1, but is ", p);
-  return training && p > 0 ? masked(x, p, generator.reserve(x.numel())) : x;
+Tensor silu(const Tensor& x) { return kSilu({x}); }
+
+Tensor leaky_relu(const Tensor& x, double negative_slope) {
+  check_floating("leaky_relu", x);
+  return kLeakyRelu({x, negative_slope});
+}
+
+Tensor elu(const Tensor& x, double alpha) {
+  check_floating("elu", x);
+  return kElu({x, alpha});
+}
+
+Tensor softplus(const Tensor& x, double beta, double threshold) {
+  check_floating("softplus", x);
+  if (beta == 0) fail("softplus", "beta must not be 0");
+  return kSoftplus({x, beta, threshold});
 }
 
 }  // namespace weft::nn

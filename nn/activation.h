@@ -11,6 +11,13 @@ Tensor relu(const Tensor& x);
 enum class GeluForm : uint8_t { kExact, kTanh };
 Tensor gelu(const Tensor& x, GeluForm form = GeluForm::kExact);
 
+// x * sigmoid(x).
+Tensor silu(const Tensor& x);
+Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
+Tensor elu(const Tensor& x, double alpha = 1);
+// log(1 + exp(beta * x)) / beta, or just x where beta * x is past the threshold.
+Tensor softplus(const Tensor& x, double beta = 1, double threshold = 20);
+
 // In training, zeroes each element with probability p and scales the rest by 1 / (1 - p). It stores no mask: the
 // backward pass draws the same numbers again.
 Tensor dropout(const Tensor& x, double p = 0.5, bool training = true, const Generator& generator = Generator::global());

@@ -145,8 +145,7 @@ class Gradient {
 
 void check_arguments(const std::array<TensorRef, 5>& inputs, const BatchNormOptions& options) {
   const Tensor &x = inputs[0], &running_mean = inputs[3], &running_var = inputs[4];
-  check_floating(kOp, x);
-  check_eps(kOp, options.eps);
+  check_finite_eps(kOp, options.eps);
   if (x.dim() < 2) fail(kOp, "expected (N, C, ...), but the shape is ", x.sizes());
   for (const Tensor& parameter : std::span(inputs).subspan(1)) check_parameter(kOp, x, parameter, {x.size(1)});
   if (running_mean.defined() != running_var.defined() || (!options.training && !running_mean.defined())) {
@@ -166,6 +165,8 @@ void check_arguments(const std::array<TensorRef, 5>& inputs, const BatchNormOpti
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
                   const Tensor& bias, BatchNormOptions options) {
   const std::array<TensorRef, 5> inputs = {x, weight, bias, running_mean, running_var};
+  check_floating(kOp, x);
+  if (x.sizes() == Shape{0}) return x.clone();
   check_arguments(inputs, options);
   Tensor y = allocate_like(x, x.dtype());
   Statistics used;

@@ -5,9 +5,20 @@
 
 namespace weft::nn {
 
+// Zeros around an image: one size, two, or kSame.
+struct Padding : Pair {
+  using Pair::Pair;
+  constexpr Padding(Pair sizes, bool keeps_size = false) : Pair(sizes), keeps_size(keeps_size) {}
+
+  bool keeps_size = false;
+};
+
+// PyTorch's padding="same", for a stride of 1. An odd total puts the extra zero last.
+inline constexpr Padding kSame(Pair(0), true);
+
 struct ConvOptions {
   Pair stride = 1;
-  Pair padding = 0;
+  Padding padding = 0;
   Pair dilation = 1;
   int64_t groups = 1;
 };
@@ -15,5 +26,20 @@ struct ConvOptions {
 // The cross-correlation of x, (N, C, H, W) or (C, H, W), with weight (K, C / groups, height, width), plus bias (K),
 // which may be undefined. The result is channels-last in memory, so reshape() it rather than view().
 Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, ConvOptions options = {});
+// The same for x of (N, C, L) or (C, L), and weight (K, C / groups, length). Each option is one number.
+Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, ConvOptions options = {});
+
+struct ConvTransposeOptions {
+  Pair stride = 1;
+  Pair padding = 0;
+  // Extra rows and columns at the end, which a strided convolution would have dropped.
+  Pair output_padding = 0;
+  int64_t groups = 1;
+  Pair dilation = 1;
+};
+
+// conv2d's gradient with respect to its input, for weight (C, K / groups, height, width).
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {},
+                        ConvTransposeOptions options = {});
 
 }  // namespace weft::nn

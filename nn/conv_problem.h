@@ -40,6 +40,11 @@ struct ConvProblem {
   ByRole<size_t> positions;
 };
 
+// The tensor in role `unknown`, of these sizes, from the other two, on the tape. `bias` is (channels, 1, 1) or
+// undefined.
+Tensor solve_conv(ConvRole unknown, const Shape& sizes, ByRole<Tensor> tensors, const ConvOptions& options,
+                  const Tensor& bias = {});
+
 namespace cpu {
 // For channels-last operands.
 std::unique_ptr<Executable> prepare_onednn_conv(const Signature& signature);

@@ -1,10 +1,9 @@
 #include "weft/autograd/tape.h"
 #include "weft/core/tensor_factory.h"
 #include "weft/kernels/formula.h"
-#include "weft/nn/loss.h"
+#include "weft/nn/class_targets.h"
 #include "weft/ops/creation.h"
-#include "weft/ops/lookup.h"
-#include "weft/ops/pointwise.h"
+#include "weft/ops/pointwise_op.h"
 #include "weft/ops/reduce.h"
 
 namespace weft::nn {
@@ -16,19 +15,12 @@ using kernels::Expr;
 using kernels::Formula;
 
 constexpr const char* kOp = "cross_entropy";
-constexpr int kClassDim = 1;
-
-// Scalar 0 is the ignored index.
-Expr is_ignored(Builder& b, const Expr& target) { return target == b.scalar(0, kInt64); }
 
 // Inputs: logits, target. Outputs: each row's loss, and the two terms of its log-sum-exp, which would lose digits if
 // they were added.
 constexpr Formula kRows(kOp, [](Builder& b) {
   b.iterate(b.input(0).sizes(), 1 << kClassDim);
-  const Expr logit = b.load(0), target = b.load_kept(1), classes = b.constant(b.sizes()[kClassDim], kInt64);
-  const Expr is_valid = is_ignored(b, target) | ((target >= 0) & (target < classes));
-  const Expr label = require(target, is_valid, classes, "target {} is out of range for {} classes");
-  const Expr position = where(is_ignored(b, target), -1, label);
+  const Expr logit = b.load(0), position = checked_class(b, b.load_kept(1), b.sizes()[kClassDim]);
   const Shape& strides = b.input(0).strides();
   const Expr chosen = b.gather(0, strides.with(kClassDim, 0), position, strides[kClassDim]),
              log_sum = log(sum_exp(logit));
@@ -37,19 +29,12 @@ constexpr Formula kRows(kOp, [](Builder& b) {
   b.store_kept(2, log_sum);
 });
 
-Expr count_of_targets(Builder& b) {
-  b.iterate(b.input(0).sizes(), all_dims(b.input(0).sizes().size()));
-  return sum(cast(!is_ignored(b, b.load(0)), kInt64));
-}
-
 // Inputs: the target and the rows' losses. The attribute asks for the mean.
 constexpr Formula kTotal(kOp, [](Builder& b) {
-  const Expr count = count_of_targets(b), total = sum(b.load(1));
+  b.iterate(b.input(0).sizes(), all_dims(b.input(0).sizes().size()));
+  const Expr count = sum(cast(!is_ignored(b, b.load(0)), kInt64)), total = sum(b.load(1));
   b.store(0, b.attribute(0) != 0 ? total / count : total);
 });
-
-// The gradient counts for itself, so that it need not wait for the total and under compile can join the rows' kernel.
-constexpr Formula kCount("count_targets", [](Builder& b) { b.store(0, count_of_targets(b)); });
 
 // Inputs: logits, target, the two terms, the loss's gradient and any divisor.
 constexpr Formula kBackward("cross_entropy_backward", [](Builder& b) {
@@ -70,17 +55,9 @@ Tensor composed_gradient(const Tensor& logits, const Tensor& target, const Tenso
   return where(wanted == ignore_index, 0, slope * (scale.dim() == 0 ? scale : scale.unsqueeze(kClassDim)));
 }
 
-}  // namespace
-
-Tensor cross_entropy(const Tensor& logits, const Tensor& target, CrossEntropyOptions options) {
-  check_floating(kOp, logits);
-  check_index(kOp, logits, target);
-  if (logits.dim() == 1 && target.dim() == 0)
-    return cross_entropy(logits.unsqueeze(0), target.unsqueeze(0), options).view({});
-  if (logits.dim() < 2 || target.sizes() != reduced_sizes(logits.sizes(), 1 << kClassDim, false)) {
-    fail(kOp, "logits of shape ", logits.sizes(), " do not fit a target of shape ", target.sizes());
-  }
-  const DType wide = kernels::compute_type(logits.dtype()), dtype = Autocast::dtype() ? wide : logits.dtype();
+// The common case, in one pass over the logits each way.
+Tensor fused(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
+  const DType wide = kernels::compute_type(logits.dtype()), dtype = loss_type(logits.dtype());
   const auto make = [&](const Shape& sizes, DType type) { return allocate(kOp, sizes, type, logits.device()); };
   const bool reduces = options.reduction != Reduce::kNone;
   const Tensor rows = make(target.sizes(), reduces ? wide : dtype), shift = make(target.sizes(), wide),
@@ -95,8 +72,9 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, CrossEntropyOpt
                    [shift, log_sum, is_mean, ignored = options.ignore_index,
                     saved = std::array{Saved(logits), Saved(target)}](const Tensor& grad) {
                      const Tensor logits = *saved[0], target = *saved[1];
-                     const Tensor count = is_mean ? allocate(kOp, {}, shift.dtype(), shift.device()) : Tensor();
-                     if (is_mean) submit({kCount, {target}, {count}, {}, {ignored}});
+                     // Counting again need not wait for the total, so under compile this can join the rows' kernel.
+                     const Tensor count =
+                         is_mean ? ClassTargets{target, {}, ignored}.total_weight(shift.dtype()) : Tensor();
                      if (is_grad_enabled())
                        return composed_gradient(logits.to(shift.dtype()), target,
                                                 count.defined() ? grad / clamp(count, 1) : grad, ignored);
@@ -105,6 +83,46 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, CrossEntropyOpt
                      return result;
                    });
   return loss;
+}
+
+// A class of probability 0 adds nothing, even if it is impossible.
+constinit const PointwiseOp kSurprise(
+    kOp, kFloatOnlyTyping, [](Expr x, Expr y) { return where(y == 0, 0, -x * y); },
+    [](const auto& v) { return -v.grad * v.y; }, [](const auto& v) { return -v.grad * v.x; });
+
+// Each row's loss against probabilities that broadcast to its classes.
+Tensor against_probabilities(const Tensor& logs, const Operand& probabilities, const Tensor& weight) {
+  if (!weight.defined()) return kSurprise({logs, probabilities}).sum(kClassDim);
+  const Tensor weights = weight.to(logs.dtype()).view(Shape::filled(logs.dim(), 1).with(kClassDim, weight.numel()));
+  return kSurprise({logs, weights * probabilities}).sum(kClassDim);
+}
+
+Tensor composed(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
+  const Tensor logs = log_softmax(logits.to(kernels::compute_type(logits.dtype())), kClassDim);
+  const double smoothing = options.label_smoothing, share = smoothing / static_cast<double>(logs.size(kClassDim));
+  if (is_floating(target.dtype())) {
+    const Tensor given = target.to(logs.dtype()), smooth = smoothing == 0 ? given : given * (1 - smoothing) + share;
+    return reduce_losses(against_probabilities(logs, smooth, options.weight), options.reduction);
+  }
+  const ClassTargets classes{target, options.weight, options.ignore_index};
+  Tensor rows = classes.pick(kOp, logs);
+  if (smoothing > 0) {
+    rows = rows * (1 - smoothing) +
+           where(target == options.ignore_index, 0, against_probabilities(logs, share, options.weight));
+  }
+  return classes.reduce(rows, options.reduction);
+}
+
+}  // namespace
+
+Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
+  check_class_loss(kOp, logits, target, options.weight, true);
+  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
+    fail(kOp, "label_smoothing must be from 0 to 1, but is ", options.label_smoothing);
+  if (logits.dim() == 1) return cross_entropy(logits.unsqueeze(0), target.unsqueeze(0), options).view({});
+  const bool is_plain = !is_floating(target.dtype()) && !options.weight.defined() && options.label_smoothing == 0 &&
+                        options.reduction != Reduce::kBatchMean;
+  return is_plain ? fused(logits, target, options) : composed(logits, target, options).to(loss_type(logits.dtype()));
 }
 
 }  // namespace weft::nn

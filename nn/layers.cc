@@ -3,11 +3,10 @@
 #include <cmath>
 
 #include "weft/core/tensor_factory.h"
+#include "weft/nn/embedding.h"
 #include "weft/nn/norm.h"
 #include "weft/ops/creation.h"
 #include "weft/ops/matmul.h"
-#include "weft/ops/pointwise.h"
-#include "weft/ops/reduce.h"
 
 namespace weft::nn {
 namespace {
@@ -15,11 +14,20 @@ namespace {
 constexpr TensorOptions kTrained{.requires_grad = true};
 
 // Uniform within 1 / sqrt(inputs per output), for the bias too.
-void initialize(const char* op, Affine& layer, const Shape& sizes, bool has_bias) {
+void initialize(const char* op, Affine& layer, const Shape& sizes, bool has_bias, std::optional<int64_t> outputs = {}) {
   check_sizes(op, sizes);
   const double bound = 1 / std::sqrt(std::max<int64_t>(sizes.slice(1, sizes.size()).product(), 1));
   layer.weight = empty(sizes).uniform_(-bound, bound).requires_grad_();
-  if (has_bias) layer.bias = empty({sizes[0]}).uniform_(-bound, bound).requires_grad_();
+  if (has_bias) layer.bias = empty({outputs.value_or(sizes[0])}).uniform_(-bound, bound).requires_grad_();
+}
+
+void check_groups(const char* op, int64_t in_channels, int64_t out_channels, int64_t groups) {
+  if (groups < 1 || in_channels % groups != 0 || out_channels % groups != 0)
+    fail(op, in_channels, " input and ", out_channels, " output channels do not divide into ", groups, " groups");
+}
+
+void check_eps(const char* op, double eps) {
+  if (!(eps >= 0)) fail(op, "eps must not be negative, but is ", eps);
 }
 
 }  // namespace
@@ -37,15 +45,27 @@ Tensor Linear::forward(const Tensor& x) { return linear(x, weight, bias); }
 
 Conv2d::Conv2d(int64_t in_channels, int64_t out_channels, Pair kernel_size, Conv2dOptions options)
     : options_{options.stride, options.padding, options.dilation, options.groups} {
-  if (options.groups < 1 || in_channels % options.groups != 0 || out_channels % options.groups != 0) {
-    fail("Conv2d", in_channels, " input and ", out_channels, " output channels do not divide into ", options.groups,
-         " groups");
-  }
+  check_groups("Conv2d", in_channels, out_channels, options.groups);
   initialize("Conv2d", *this, {out_channels, in_channels / options.groups, kernel_size.h, kernel_size.w}, options.bias);
+}
+
+Conv1d::Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size, Conv1dOptions options)
+    : options_{options.stride, options.padding, options.dilation, options.groups} {
+  check_groups("Conv1d", in_channels, out_channels, options.groups);
+  initialize("Conv1d", *this, {out_channels, in_channels / options.groups, kernel_size}, options.bias);
+}
+
+ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, Pair kernel_size,
+                                 ConvTranspose2dOptions options)
+    : options_{options.stride, options.padding, options.output_padding, options.groups, options.dilation} {
+  check_groups("ConvTranspose2d", in_channels, out_channels, options.groups);
+  initialize("ConvTranspose2d", *this, {in_channels, out_channels / options.groups, kernel_size.h, kernel_size.w},
+             options.bias, out_channels);
 }
 
 BatchNorm::BatchNorm(int spatial_dims, int64_t channels, BatchNormLayerOptions options)
     : spatial_dims_(spatial_dims), options_(options) {
+  check_eps("BatchNorm", options.eps);
   if (options.affine) {
     weight = ones({channels}, kTrained);
     bias = zeros({channels}, kTrained);
@@ -77,16 +97,37 @@ void BatchNorm::list(Members& members) {
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, LayerNormOptions options)
     : normalized_shape_(normalized_shape), eps_(options.eps) {
+  check_eps("LayerNorm", options.eps);
   if (options.elementwise_affine) weight = ones(normalized_shape, kTrained);
   if (options.elementwise_affine && options.bias) bias = zeros(normalized_shape, kTrained);
 }
 
 Tensor LayerNorm::forward(const Tensor& x) { return layer_norm(x, normalized_shape_, weight, bias, eps_); }
 
-Tensor Sigmoid::forward(const Tensor& x) { return sigmoid(x); }
+RMSNorm::RMSNorm(const Shape& normalized_shape, RMSNormOptions options)
+    : normalized_shape_(normalized_shape), eps_(options.eps) {
+  check_eps("RMSNorm", options.eps.value_or(0));
+  if (options.elementwise_affine) weight = ones(normalized_shape, kTrained);
+}
 
-Tensor Tanh::forward(const Tensor& x) { return tanh(x); }
+Tensor RMSNorm::forward(const Tensor& x) { return rms_norm(x, normalized_shape_, weight, eps_); }
 
-Tensor Softmax::forward(const Tensor& x) { return softmax(x, dim_); }
+GroupNorm::GroupNorm(int64_t groups, int64_t channels, GroupNormOptions options) : groups_(groups), eps_(options.eps) {
+  check_eps("GroupNorm", options.eps);
+  check_groups("GroupNorm", channels, channels, groups);
+  if (!options.affine) return;
+  weight = ones({channels}, kTrained);
+  bias = zeros({channels}, kTrained);
+}
+
+Tensor GroupNorm::forward(const Tensor& x) { return group_norm(x, groups_, weight, bias, eps_); }
+
+Embedding::Embedding(int64_t count, int64_t width, EmbeddingOptions options) : padding_idx_(options.padding_idx) {
+  weight = empty({count, width}).normal_();
+  if (padding_idx_) weight[*padding_idx_].zero_();
+  weight.requires_grad_();
+}
+
+Tensor Embedding::forward(const Tensor& indices) { return embedding(indices, weight, padding_idx_); }
 
 }  // namespace weft::nn

@@ -3,10 +3,8 @@
 // Modules for the functions of the same names. Parameters have PyTorch's names, shapes and initial distributions,
 // and start as float32 on the CPU.
 
-#include "weft/nn/activation.h"
 #include "weft/nn/conv.h"
-#include "weft/nn/module.h"
-#include "weft/nn/pool.h"
+#include "weft/nn/function_layers.h"
 
 namespace weft::nn {
 
@@ -30,7 +28,7 @@ class Linear : public Affine {
 
 struct Conv2dOptions {
   Pair stride = 1;
-  Pair padding = 0;
+  Padding padding = 0;
   Pair dilation = 1;
   int64_t groups = 1;
   bool bias = true;
@@ -43,6 +41,35 @@ class Conv2d : public Affine {
 
  private:
   ConvOptions options_;
+};
+
+using Conv1dOptions = Conv2dOptions;
+
+class Conv1d : public Affine {
+ public:
+  Conv1d(int64_t in_channels, int64_t out_channels, int64_t kernel_size, Conv1dOptions options = {});
+  Tensor forward(const Tensor& x) override { return conv1d(x, weight, bias, options_); }
+
+ private:
+  ConvOptions options_;
+};
+
+struct ConvTranspose2dOptions {
+  Pair stride = 1;
+  Pair padding = 0;
+  Pair output_padding = 0;
+  int64_t groups = 1;
+  bool bias = true;
+  Pair dilation = 1;
+};
+
+class ConvTranspose2d : public Affine {
+ public:
+  ConvTranspose2d(int64_t in_channels, int64_t out_channels, Pair kernel_size, ConvTranspose2dOptions options = {});
+  Tensor forward(const Tensor& x) override { return conv_transpose2d(x, weight, bias, options_); }
+
+ private:
+  ConvTransposeOptions options_;
 };
 
 struct BatchNormLayerOptions {
@@ -97,75 +124,49 @@ class LayerNorm : public Affine {
   double eps_;
 };
 
-class ReLU : public Layer {
- public:
-  Tensor forward(const Tensor& x) override { return relu(x); }
+struct RMSNormOptions {
+  std::optional<double> eps;
+  bool elementwise_affine = true;
 };
 
-class GELU : public Layer {
+class RMSNorm : public Affine {
  public:
-  explicit GELU(GeluForm form = GeluForm::kExact) : form_(form) {}
-  Tensor forward(const Tensor& x) override { return gelu(x, form_); }
-
- private:
-  GeluForm form_;
-};
-
-class Sigmoid : public Layer {
- public:
-  Tensor forward(const Tensor& x) override;
-};
-
-class Tanh : public Layer {
- public:
-  Tensor forward(const Tensor& x) override;
-};
-
-class Softmax : public Layer {
- public:
-  explicit Softmax(int64_t dim) : dim_(dim) {}
+  explicit RMSNorm(const Shape& normalized_shape, RMSNormOptions options = {});
+  explicit RMSNorm(int64_t width, RMSNormOptions options = {}) : RMSNorm(Shape{width}, options) {}
   Tensor forward(const Tensor& x) override;
 
  private:
-  int64_t dim_;
+  Shape normalized_shape_;
+  std::optional<double> eps_;
 };
 
-class Dropout : public Layer {
- public:
-  explicit Dropout(double p = 0.5) : p_(p) {}
-  Tensor forward(const Tensor& x) override { return dropout(x, p_, is_training()); }
-
- private:
-  double p_;
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
 };
 
-class MaxPool2d : public Layer {
+class GroupNorm : public Affine {
  public:
-  explicit MaxPool2d(Pair window, MaxPoolOptions options = {}) : window_(window), options_(options) {}
-  Tensor forward(const Tensor& x) override { return max_pool2d(x, window_, options_); }
+  GroupNorm(int64_t groups, int64_t channels, GroupNormOptions options = {});
+  Tensor forward(const Tensor& x) override;
 
  private:
-  Pair window_;
-  MaxPoolOptions options_;
+  int64_t groups_;
+  double eps_;
 };
 
-class AvgPool2d : public Layer {
- public:
-  explicit AvgPool2d(Pair window, AvgPoolOptions options = {}) : window_(window), options_(options) {}
-  Tensor forward(const Tensor& x) override { return avg_pool2d(x, window_, options_); }
-
- private:
-  Pair window_;
-  AvgPoolOptions options_;
+struct EmbeddingOptions {
+  // This row starts as zeros, and gets no gradient.
+  std::optional<int64_t> padding_idx;
 };
 
-class Flatten : public Layer {
+class Embedding : public Affine {
  public:
-  explicit Flatten(int64_t start_dim = 1, int64_t end_dim = -1) : start_dim_(start_dim), end_dim_(end_dim) {}
-  Tensor forward(const Tensor& x) override { return x.flatten(start_dim_, end_dim_); }
+  Embedding(int64_t count, int64_t width, EmbeddingOptions options = {});
+  Tensor forward(const Tensor& indices) override;
 
  private:
-  int64_t start_dim_, end_dim_;
+  std::optional<int64_t> padding_idx_;
 };
 
 }  // namespace weft::nn

@@ -91,10 +91,13 @@ void Module::unfreeze() {
 }
 
 Tensor Layer::operator()(const Tensor& x) {
-  if (pre_hooks_.empty() && hooks_.empty()) return forward(x);
+  return between_hooks(x, [this](const Tensor& input) { return forward(input); });
+}
+
+Tensor Layer::between_hooks(const Tensor& x, const std::function<Tensor(const Tensor&)>& compute) {
   Tensor input = x;
   pre_hooks_.for_each([&](const auto& hook) { replace_if_defined(input, hook(input)); });
-  Tensor output = forward(input);
+  Tensor output = compute(input);
   hooks_.for_each([&](const auto& hook) { replace_if_defined(output, hook(input, output)); });
   return output;
 }

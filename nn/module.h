@@ -120,6 +120,10 @@ class Layer : public Module {
   HookHandle register_forward_pre_hook(std::function<Tensor(const Tensor& input)> hook);
   HookHandle register_forward_hook(std::function<Tensor(const Tensor& input, const Tensor& output)> hook);
 
+ protected:
+  // For an operator() with further arguments.
+  Tensor between_hooks(const Tensor& x, const std::function<Tensor(const Tensor&)>& compute);
+
  private:
   Hooks<Tensor(const Tensor&)> pre_hooks_;
   Hooks<Tensor(const Tensor&, const Tensor&)> hooks_;

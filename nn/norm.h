@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "weft/core/tensor.h"
 
 namespace weft::nn {
@@ -18,6 +20,13 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
 
 // Normalizes over x's last dimensions, which must be `normalized_shape`, the shape of the weight and bias too.
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight = {}, const Tensor& bias = {},
+                  double eps = 1e-5);
+// The same without subtracting the mean. By default, eps is the rounding error of the type that x is computed in.
+Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight = {},
+                std::optional<double> eps = {});
+
+// Normalizes each sample of x, (N, C, ...), over each of `groups` runs of channels. The weight and bias are (C).
+Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight = {}, const Tensor& bias = {},
                   double eps = 1e-5);
 
 }  // namespace weft::nn

@@ -2,6 +2,8 @@
 
 // What the normalization layers share.
 
+#include <cmath>
+
 #include "weft/core/tensor_factory.h"
 #include "weft/kernels/builder.h"
 #include "weft/ops/pointwise.h"
@@ -19,24 +21,27 @@ inline Moments moments_of(kernels::Builder& b, const kernels::Expr& x) {
 
 // The gradient of x, from the gradient of the normalized x. It serves Exprs and Tensors, given a way to average.
 template <class T, class Mean>
-T gradient_through_statistics(const T& grad, const T& normalized, const T& inverse_deviation, const Mean& mean) {
-  return (grad - mean(grad) - normalized * mean(grad * normalized)) * inverse_deviation;
+T gradient_through_statistics(const T& grad, const T& normalized, const T& inverse_deviation, const Mean& mean,
+                              bool centers = true) {
+  return ((centers ? grad - mean(grad) : grad) - normalized * mean(grad * normalized)) * inverse_deviation;
 }
 
 // The same in tensor ops alone, so that it can be differentiated again.
 struct ComposedNorm {
-  ComposedNorm(const Tensor& x, const Dims& dims, double eps) : dims(dims) {
-    const Tensor wide = x.to(kernels::compute_type(x.dtype())), centered = wide - wide.mean(dims, true);
+  ComposedNorm(const Tensor& x, const Dims& dims, double eps, bool centers = true) : dims(dims), centers(centers) {
+    const Tensor wide = x.to(kernels::compute_type(x.dtype())),
+                 centered = centers ? wide - wide.mean(dims, true) : wide;
     inverse_deviation = rsqrt(square(centered).mean(dims, true) + eps);
     normalized = centered * inverse_deviation;
   }
 
   Tensor input_gradient(const Tensor& grad) const {
-    return gradient_through_statistics(grad, normalized, inverse_deviation,
-                                       [&](const Tensor& t) { return t.mean(dims, true); });
+    return gradient_through_statistics(
+        grad, normalized, inverse_deviation, [&](const Tensor& t) { return t.mean(dims, true); }, centers);
   }
 
   Dims dims;
+  bool centers;
   Tensor inverse_deviation, normalized;
 };
 
@@ -49,8 +54,8 @@ inline void check_parameter(const char* op, const Tensor& x, const Tensor& param
          parameter.sizes());
 }
 
-inline void check_eps(const char* op, double eps) {
-  if (!(eps >= 0)) fail(op, "eps must not be negative, but is ", eps);
+inline void check_finite_eps(const char* op, double eps) {
+  if (!std::isfinite(eps)) fail(op, "eps must be finite, but is ", eps);
 }
 
 // An optional output.

@@ -33,4 +33,7 @@ struct AvgPoolOptions {
 
 Tensor avg_pool2d(const Tensor& x, Pair window, AvgPoolOptions options = {});
 
+// Averages over windows that cover the image and give this many rows and columns.
+Tensor adaptive_avg_pool2d(const Tensor& x, Pair output_size);
+
 }  // namespace weft::nn

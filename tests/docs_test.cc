@@ -15,7 +15,7 @@ std::string table_of_records() {
   // By the dtypes taken, widest first, and by whether there is a gradient.
   std::map<std::pair<DTypes, bool>, std::set<std::string>, std::greater<>> rows;
   for (const auto records : {pointwise_records, reduce_records, shape_records, indexing_records, matmul_records,
-                             window_records, norm_records, loss_records}) {
+                             window_records, norm_records, mixing_records, activation_records, loss_records}) {
     for (const OpRecord& record : records()) {
       if (record.name.find('/') == std::string::npos) rows[{record.dtypes, record.has_gradient}].insert(record.name);
     }

@@ -12,6 +12,7 @@ void check(cudnnStatus_t status) {
 }
 
 cudnnDataType_t data_type(DType dtype) {
+  if (!is_floating(dtype)) return dtype == kBool ? CUDNN_DATA_BOOLEAN : CUDNN_DATA_INT32;
   if (is_half(dtype)) return dtype == kFloat16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
   return dtype == kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
 }
@@ -30,9 +31,10 @@ Descriptor& Descriptor::set(cudnnBackendAttributeName_t name, const Shape& integ
   return set(name, CUDNN_TYPE_INT64, integers.begin(), integers.size());
 }
 
-Descriptor& Descriptor::refer(cudnnBackendAttributeName_t name, const Descriptor& other) {
-  state_->referred.push_back(other);
-  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<const void*>(&other.state_->descriptor));
+Descriptor& Descriptor::refer(cudnnBackendAttributeName_t name, List<Descriptor> others) {
+  std::vector<cudnnBackendDescriptor_t> raw;
+  for (const Descriptor& other : others) raw.push_back(state_->referred.emplace_back(other).get());
+  return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, static_cast<const void*>(raw.data()), raw.size());
 }
 
 Descriptor& Descriptor::finalize() {
@@ -55,15 +57,14 @@ std::vector<Descriptor> Descriptor::children(cudnnBackendAttributeName_t name, c
   return children;
 }
 
-Descriptor describe_tensor(const OperandSpec& operand, const Shape& strides, size_t position) {
-  const cudnnDataType_t type = data_type(operand.dtype);
+Descriptor start_tensor(DType dtype, const Shape& sizes, const Shape& strides, size_t identifier, int alignment) {
+  const cudnnDataType_t type = data_type(dtype);
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &type)
-      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, operand.sizes())
+      .set(CUDNN_ATTR_TENSOR_DIMENSIONS, sizes)
       .set(CUDNN_ATTR_TENSOR_STRIDES, strides)
-      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {static_cast<int64_t>(position)})
-      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {operand.alignment})
-      .finalize();
+      .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {static_cast<int64_t>(identifier)})
+      .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {alignment});
 }
 
 }  // namespace weft::nn::cuda

@@ -5,10 +5,11 @@
 #include <cudnn.h>
 
 #include <memory>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "weft/core/cuda/runtime.h"
+#include "weft/core/list.h"
 #include "weft/core/primitive.h"
 
 namespace weft::nn::cuda {
@@ -37,7 +38,8 @@ class Descriptor {
   Descriptor& set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, const void* values,
                   size_t count = 1);
   Descriptor& set(cudnnBackendAttributeName_t name, const Shape& integers);
-  Descriptor& refer(cudnnBackendAttributeName_t name, const Descriptor& other);
+  Descriptor& refer(cudnnBackendAttributeName_t name, List<Descriptor> others);
+  Descriptor& refer(cudnnBackendAttributeName_t name, const Descriptor& other) { return refer(name, {&other, 1}); }
   Descriptor& finalize();
   // False if cuDNN cannot do what the descriptor asks.
   bool try_finalize() { return cudnnBackendFinalize(get()) == CUDNN_STATUS_SUCCESS; }
@@ -64,12 +66,22 @@ class Descriptor {
   std::shared_ptr<State> state_;
 };
 
-// An operand of an operation graph. Its identifier is its position in Launch::data.
-Descriptor describe_tensor(const OperandSpec& operand, const Shape& strides, size_t position);
+// A tensor of an operation graph, which is yet to be finalized.
+Descriptor start_tensor(DType dtype, const Shape& sizes, const Shape& strides, size_t identifier, int alignment);
 
-// The fastest engine for a graph of one operation, among those that keep the precision of the operands' dtype.
-// Engines are timed on scratch memory if the work is worth it and the settings allow.
-std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature,
-                                              bool is_worth_timing);
+// An operand's identifier is its position in Launch::data, and the constants' follow.
+struct OperationGraph {
+  struct alignas(kMaxAlignment) Constant {
+    float value;
+  };
+
+  std::vector<Descriptor> operations;
+  std::vector<Constant> constants;
+};
+
+// The fastest engine among those that keep the precision of the operands' dtype. Engines are timed on scratch memory if
+// the work is worth it and the settings allow.
+std::unique_ptr<Executable> prepare_graph(const char* op, const OperationGraph& graph, const Signature& signature,
+                                          bool is_worth_timing);
 
 }  // namespace weft::nn::cuda

@@ -49,7 +49,9 @@ std::unique_ptr<Executable> prepare_cudnn_conv(const Signature& signature) {
   for (size_t role = 0; role < problem.operands.size(); ++role) {
     const OperandSpec& operand = problem.operands[role];
     operation.refer(names.operands[role],
-                    describe_tensor(operand, library_strides(operand.sizes(), operand.dtype), problem.positions[role]));
+                    start_tensor(operand.dtype, operand.sizes(), library_strides(operand.sizes(), operand.dtype),
+                                 problem.positions[role], operand.alignment)
+                        .finalize());
   }
   operation.refer(names.convolution, describe_convolution(problem));
   for (const auto& [name, value] : {std::pair{names.alpha, 1.0}, {names.beta, 0.0}}) {
@@ -59,7 +61,7 @@ std::unique_ptr<Executable> prepare_cudnn_conv(const Signature& signature) {
   }
   const double multiplications = static_cast<double>(problem.operands[kResponse].sizes().product()) *
                                  static_cast<double>(problem.operands[kFilter].sizes().slice(1, 4).product());
-  return prepare_operation("conv2d", operation.finalize(), signature, multiplications >= kWorthTiming);
+  return prepare_graph("conv2d", {{operation.finalize()}}, signature, multiplications >= kWorthTiming);
 }
 
 }  // namespace weft::nn::cuda

@@ -1,7 +1,6 @@
 // Choosing among cuDNN's engines.
 
 #include <algorithm>
-#include <numeric>
 
 #include "weft/kernels/cuda/tuning.h"
 #include "weft/nn/cuda/cudnn.h"
@@ -17,20 +16,27 @@ constexpr size_t kLeastWorkspaceLimit = 64 << 20;
 
 class Plan final : public Executable {
  public:
-  explicit Plan(Descriptor plan)
+  Plan(Descriptor plan, std::vector<OperationGraph::Constant> constants)
       : plan_(std::move(plan)),
+        constants_(std::move(constants)),
         workspace_bytes_(plan_.values<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1)[0]) {}
 
   std::string_view backend() const override { return "cudnn"; }
   size_t workspace_bytes() const override { return workspace_bytes_; }
 
   void launch(const Launch& launch) const override {
-    Shape identifiers = Shape::filled(static_cast<int>(launch.data.size()), 0);
-    std::iota(identifiers.begin(), identifiers.end(), 0);
+    std::vector<int64_t> identifiers;
+    std::vector<const void*> addresses;
+    for (size_t i = 0; i < launch.data.size() + constants_.size(); ++i) {
+      const void* address = i < launch.data.size() ? launch.data[i] : &constants_[i - launch.data.size()];
+      if (address == nullptr) continue;
+      identifiers.push_back(static_cast<int64_t>(i));
+      addresses.push_back(address);
+    }
     Descriptor operands(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
-    operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, identifiers)
-        .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, static_cast<const void*>(launch.data.data()),
-             launch.data.size())
+    operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, identifiers.data(), identifiers.size())
+        .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, static_cast<const void*>(addresses.data()),
+             addresses.size())
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, static_cast<const void*>(&launch.workspace))
         .finalize();
     const std::scoped_lock lock(mutex_);
@@ -39,6 +45,7 @@ class Plan final : public Executable {
 
  private:
   Descriptor plan_;
+  std::vector<OperationGraph::Constant> constants_;
   size_t workspace_bytes_;
   // A plan serves one thread at a time.
   mutable std::mutex mutex_;
@@ -68,11 +75,11 @@ bool is_acceptable(const Descriptor& config, DType dtype, const Settings& settin
 
 size_t bytes_of(const OperandSpec& operand) { return operand.sizes().product() * itemsize(operand.dtype); }
 
-Candidates suggested_plans(const Descriptor& operation, const Signature& signature, size_t wanted) {
+Candidates suggested_plans(const OperationGraph& work, const Signature& signature, size_t wanted) {
   const Cudnn cudnn(Stream::current(signature.device));
   cudnnHandle_t handle = cudnn;
   Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-  graph.refer(CUDNN_ATTR_OPERATIONGRAPH_OPS, operation)
+  graph.refer(CUDNN_ATTR_OPERATIONGRAPH_OPS, work.operations)
       .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle))
       .finalize();
   size_t workspace_limit = kLeastWorkspaceLimit + 2 * bytes_of(signature.outputs[0]);
@@ -93,7 +100,8 @@ Candidates suggested_plans(const Descriptor& operation, const Signature& signatu
       plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, static_cast<const void*>(&handle))
           .refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
       if (!plan.try_finalize()) continue;
-      if (auto candidate = std::make_unique<Plan>(plan); candidate->workspace_bytes() <= workspace_limit)
+      if (auto candidate = std::make_unique<Plan>(plan, work.constants);
+          may_compile || candidate->workspace_bytes() <= workspace_limit)
         plans.push_back(std::move(candidate));
       if (plans.size() == (may_compile ? 1 : wanted)) return plans;
     }
@@ -104,11 +112,11 @@ Candidates suggested_plans(const Descriptor& operation, const Signature& signatu
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare_operation(const char* op, const Descriptor& operation, const Signature& signature,
-                                              bool is_worth_timing) {
+std::unique_ptr<Executable> prepare_graph(const char* op, const OperationGraph& graph, const Signature& signature,
+                                          bool is_worth_timing) {
   return kernels::cuda::fastest_candidate(concat(op, " cudnn ", cudnnGetVersion()), signature,
                                           is_worth_timing ? kMostTimed : 1, [&](size_t wanted) {
-                                            Candidates plans = suggested_plans(operation, signature, wanted);
+                                            Candidates plans = suggested_plans(graph, signature, wanted);
                                             if (!plans.empty()) return plans;
                                             fail(op, "cuDNN has no engine for ", signature.outputs[0].dtype, " shapes ",
                                                  signature.inputs[0].sizes(), " and ", signature.inputs[1].sizes());

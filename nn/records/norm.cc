@@ -82,6 +82,28 @@ std::vector<OpRecord> norm_records() {
        {{{{3, 8}}, {{8}}, {{8}}}, {{{2, 2, 2, 3}}, {{2, 3}}, {{2, 3}}}, {{{5}}, {{5}}, {{5}}}},
        true,
        {"layer_norm"}},
+      {"rms_norm",
+       kFloats,
+       [](const Tensors& x) { return nn::rms_norm(x[0], x[1].sizes(), x[1], kEps); },
+       [](const Arrays& x) {
+         const auto mean_square = [](const Values& v) { return variance(v) + std::norm(average(v)); };
+         return normalized(x[0], Array(), reduce(x[0], 0b110, true, mean_square), x[1], Array());
+       },
+       {{{{3, 2, 4}}, {{2, 4}}}},
+       true,
+       {"rms_norm"}},
+      {"group_norm",
+       kFloats,
+       [](const Tensors& x) { return nn::group_norm(x[0], 2, x[1], x[2], kEps); },
+       [](const Arrays& x) {
+         const Array grouped = x[0].reshaped({2, 2, 3, x[0].sizes().product() / 12});
+         return normalized(grouped, reduce(grouped, 0b1100, true, average), reduce(grouped, 0b1100, true, variance),
+                           x[1].reshaped({2, 3, 1}), x[2].reshaped({2, 3, 1}))
+             .reshaped(x[0].sizes());
+       },
+       {{{{2, 6, 2, 2}}, {{6}}, {{6}}}, {{{2, 6}}, {{6}}, {{6}}}},
+       true,
+       {"group_norm"}},
   };
 }
 

@@ -44,6 +44,34 @@ OpRecord convolution(const char* name, nn::ConvOptions o, const std::vector<Inpu
           {"conv2d", "onednn", "cudnn"}};
 }
 
+// A row is an image of height 1.
+OpRecord convolution_of_rows(const char* name, nn::ConvOptions given, int64_t first_padding, int64_t length) {
+  const nn::ConvOptions flat{{1, given.stride.w}, {0, first_padding}, {1, given.dilation.w}, given.groups};
+  OpRecord record = convolution(name, flat, {{{2, 4, 7}}, {{2, 2, 2}}, {{2}}}, {1, length});
+  record.run = [=](const Tensors& x) { return nn::conv1d(x[0], x[1], x[2], given); };
+  record.oracle = [=, oracle = record.oracle](const Arrays& x) {
+    return oracle({x[0].reshaped({2, 4, 1, 7}), x[1].reshaped({2, 2, 1, 2}), x[2]})[0].reshaped({2, 2, length});
+  };
+  return record;
+}
+
+OpRecord transposed_convolution(const char* name, nn::ConvTransposeOptions o, Pair out) {
+  OpRecord record = convolution(name, {}, {{{1, 4, 3, 2}}, {{4, 2 / o.groups, 2, 3}}, {{2}}}, out);
+  record.run = [=](const Tensors& x) { return nn::conv_transpose2d(x[0], x[1], x[2], o); };
+  record.oracle = [=](const Arrays& x) {
+    Array image({1, 2, out.h, out.w}, [&](const Shape& p) { return x[2][{p[1]}]; });
+    const int64_t channels = 2 / o.groups;
+    for_each_index(x[0].sizes() + Shape{channels}, [&](const Shape& p) {
+      Window{{2, 3}, o.stride, o.padding, o.dilation}.for_each_tap(
+          image.sizes(), p, [&](int64_t y, int64_t z, int64_t i, int64_t j) {
+            image[{0, p[1] / (4 / o.groups) * channels + p[4], y, z}] += x[0][p.slice(0, 4)] * x[1][{p[1], p[4], i, j}];
+          });
+    });
+    return image;
+  };
+  return record;
+}
+
 OpRecord max_pooling(const char* name, Window w, bool ceil_mode, const Shape& image, Pair out) {
   return {name,
           kFloats,
@@ -102,6 +130,10 @@ std::vector<OpRecord> window_records() {
       convolution("conv2d/groups", {.groups = 2}, {{{1, 4, 3, 3}}, {{6, 2, 2, 2}}, {{6}}}, {2, 2}),
       convolution("conv2d/depthwise", {.padding = 1, .groups = 3}, {{{1, 3, 3, 3}}, {{3, 1, 3, 3}}}, {3, 3}),
       convolution("conv2d/tensor_cores", {}, {{{1, 8, 2, 2}}, {{8, 8, 1, 1}}}, {2, 2}),
+      convolution_of_rows("conv1d", {.stride = 2, .padding = 1, .groups = 2}, 1, 4),
+      convolution_of_rows("conv1d/same", {.padding = nn::kSame, .dilation = 3, .groups = 2}, 1, 7),
+      transposed_convolution("conv_transpose2d", {.stride = 2, .padding = {0, 1}, .output_padding = {1, 0}}, {7, 3}),
+      transposed_convolution("conv_transpose2d/dilated", {.output_padding = 1, .groups = 2, .dilation = 2}, {6, 7}),
       max_pooling("max_pool2d", {2, 2, 0, 1}, false, {1, 16, 2, 4}, {1, 2}),
       max_pooling("max_pool2d/overlapping", {3, 2, 1, 1}, false, {2, 2, 4, 5}, {2, 3}),
       max_pooling("max_pool2d/dilated", {{2, 3}, {2, 1}, {1, 0}, {3, 2}}, true, {1, 2, 5, 6}, {3, 2}),

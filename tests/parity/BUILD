@@ -5,7 +5,8 @@ weft_library(
     testonly = True,
     srcs = [
         "arguments.cc",
-        "ops.cc",
+        "nn_ops.cc",
+        "tensor_ops.cc",
     ],
     hdrs = glob(["*.h"]),
     deps = [

@@ -38,6 +38,11 @@ class Arguments {
   Scalar scalar(const std::string& name) const;
   // From a list, one integer, or null.
   Shape shape(const std::string& name) const;
+  // Empty if the value is not text.
+  std::string text(const std::string& name) const {
+    return values_.at(name).is_string() ? values_.at(name).get<std::string>() : "";
+  }
+  const Json& json(const std::string& name) const { return values_.at(name); }
   bool is_empty_list(const std::string& name) const { return values_.at(name) == Json::array(); }
 
  private:

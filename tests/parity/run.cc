@@ -19,6 +19,14 @@ struct Variant {
 
 constexpr std::array<Variant, 4> kVariants = {{{""}, {" (strided)", 0}, {" (strided)", 1}, {" (compiled)", {}, true}}};
 
+Tensors call_op(const std::string& op, const Arguments& arguments) {
+  static const std::array kTables = {tensor_ops(), nn_ops()};
+  for (const OpTable& table : kTables) {
+    if (table.contains(op)) return table.at(op)(arguments);
+  }
+  fail(op, "is not an op that the runner knows");
+}
+
 class CaseRunner {
  public:
   CaseRunner(const io::Safetensors& file, const Json& one_case, Device device)

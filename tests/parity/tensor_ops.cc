@@ -1,13 +1,7 @@
 #include "weft/tests/parity/ops.h"
 
-#include "weft/weft.h"
-
 namespace weft::testing {
 namespace {
-
-Tensors listed(const Tensor& tensor) { return {tensor}; }
-Tensors listed(const Tensors& tensors) { return tensors; }
-Tensors listed(const ValuesAndIndices& pair) { return {pair.values, pair.indices}; }
 
 VarianceOptions variance_options(const Arguments& a) {
   return {a.has("correction") ? a.real("correction") : 1, a.flag("keepdim")};
@@ -19,8 +13,6 @@ Tensor roll_each(Tensor x, const Shape& shifts, const Shape& dims) {
   return x;
 }
 
-#define OP(name, ...) {name, [](const Arguments& a) { return listed(__VA_ARGS__); }}
-#define CALL(op, ...) OP(#op, op(a.input() __VA_OPT__(, ) __VA_ARGS__))
 #define BINARY(op) OP(#op, op(a.operand("input"), a.operand("other")))
 #define REDUCTION(op) CALL(op, a.shape("dim"), a.flag("keepdim"))
 // To PyTorch's any, all and squeeze, an empty list means no dimension. To Weft it always means every one.
@@ -29,9 +21,9 @@ Tensor roll_each(Tensor x, const Shape& shifts, const Shape& dims) {
 
 }  // namespace
 
-Tensors call_op(const std::string& op, const Arguments& arguments) {
+OpTable tensor_ops() {
   // clang-format off
-  static const std::map<std::string, Tensors (*)(const Arguments&)> kOps = {
+  return {
       CALL(abs), CALL(neg), CALL(sign), CALL(exp), CALL(expm1), CALL(log), CALL(log1p),
       CALL(log2), CALL(sqrt), CALL(rsqrt), CALL(reciprocal), CALL(square), CALL(sin), CALL(cos),
       CALL(tan), CALL(asin), CALL(acos), CALL(atan), CALL(sinh), CALL(cosh), CALL(tanh),
@@ -84,8 +76,6 @@ Tensors call_op(const std::string& op, const Arguments& arguments) {
       CALL(outer, a.tensor("other")),
   };
   // clang-format on
-  if (!kOps.contains(op)) fail(op, "is not an op that the runner knows");
-  return kOps.at(op)(arguments);
 }
 
 }  // namespace weft::testing

@@ -1,0 +1,125 @@
+// Attention on cuDNN's fused kernels: which calls suit them, and their place on the tape.
+
+#include <bit>
+#include <utility>
+
+#include "weft/autograd/grad.h"
+#include "weft/autograd/tape.h"
+#include "weft/core/tensor_factory.h"
+#include "weft/nn/attention_problem.h"
+#include "weft/nn/dropout.h"
+#include "weft/ops/copy.h"
+#include "weft/ops/creation.h"
+
+namespace weft::nn {
+namespace {
+
+using autograd::Saved;
+
+constexpr const char* kOp = "attention";
+constexpr PerDevice kForward(kOp, nullptr, WEFT_IF_CUDA(cuda::prepare_cudnn_attention)),
+    kBackward("attention_backward", nullptr, WEFT_IF_CUDA(cuda::prepare_cudnn_attention_backward));
+
+// The kernels read 16 bytes at a time.
+constexpr int64_t kVector = 8, kMostWidth = 128, kMostBatch = 65'535;
+// cuDNN before 9.16 must be told the lengths where the keys do not fill its tiles.
+constexpr int64_t kKeyTile = 128;
+
+// The tensor itself, if the kernels can read it where it is.
+Tensor readable(const Tensor& x) {
+  const Layout& layout = x.layout();
+  bool is_aligned = layout.offset % kVector == 0 && layout.strides[3] == 1;
+  for (int dim = 0; dim < 3; ++dim)
+    is_aligned &= layout.sizes[dim] == 1 || (layout.strides[dim] > 0 && layout.strides[dim] % kVector == 0);
+  return is_aligned ? x : empty(x.sizes(), x.options()).copy_(x);
+}
+
+Tensor with_one_batch_dim(const Tensor& x) { return x.dim() == 3 ? x.unsqueeze(0) : x.flatten(0, -4); }
+
+Tensor allocate_in_order_of(const Tensor& model, const Shape& sizes) {
+  return allocate(kOp, sizes, Attention::strides_like(model, sizes), model.dtype(), model.device());
+}
+
+Tensor per_row(const Tensor& query) { return allocate(kOp, query.sizes().with(3, 1), kFloat32, query.device()); }
+
+// Weft's own numbers rather than cuDNN's, so that every device and dtype drops the same weights.
+Tensor kept_weights(const Attention& a) {
+  return a.dropout_p > 0 ? drop(ones({}, a.query.options()).expand(a.score_sizes()), a.dropout_p, 1, a.counter)
+                         : Tensor();
+}
+
+std::array<int64_t, 3> attributes_of(const Attention& a) {
+  return {a.is_causal, std::bit_cast<int64_t>(a.scale), std::bit_cast<int64_t>(a.dropout_p)};
+}
+
+void composed_backward(autograd::Backward& backward, Attention a) {
+  // A view each, in case one tensor has several roles.
+  std::vector<Tensor> inputs;
+  const std::array roles = {&a.query, &a.key, &a.value};
+  for (size_t role = 0; role < roles.size(); ++role) {
+    if (backward.needs(role)) inputs.push_back(*roles[role] = roles[role]->view(roles[role]->sizes()));
+  }
+  const std::vector<Tensor> grads = grad({composed_attention(a)}, inputs, {backward.grad()}, {.create_graph = true});
+  for (size_t role = 0, next = 0; role < roles.size(); ++role) {
+    if (backward.needs(role)) backward.give(role, grads[next++]);
+  }
+}
+
+void fused_backward(autograd::Backward& backward, const Attention& a, const Tensor& out, const Tensor& log_sums) {
+  const auto count = [&](const Tensor& x) {
+    return a.key.size(2) % kKeyTile == 0 ? Tensor() : full({x.size(0), 1, 1, 1}, x.size(2), {kInt32, x.device()});
+  };
+  const Tensor kept = kept_weights(a), grad = readable(to_layout(backward.grad(), out.dtype(), out.strides())),
+               queries = count(a.query), keys = count(a.key), row_dots = per_row(a.query);
+  const Tensor sums = settings().deterministic ? Tensor() : allocate(kOp, a.query.sizes(), kFloat32, out.device());
+  std::array grads = {allocate_in_order_of(a.query, a.query.sizes()), allocate_in_order_of(a.key, a.key.sizes()),
+                      allocate_in_order_of(a.value, a.value.sizes())};
+  submit({kBackward,
+          {a.query, a.key, a.value, a.bias, kept, out, log_sums, grad, queries, keys},
+          {grads[0], grads[1], grads[2], row_dots, sums},
+          attributes_of(a)});
+  for (size_t role = 0; role < grads.size(); ++role) backward.give(role, std::move(grads[role]));
+}
+
+}  // namespace
+
+bool suits_flash_attention(const Attention& a) {
+  const auto is_supported = [](const Tensor& x) {
+    return x.numel() > 0 && x.size(-1) % kVector == 0 && x.size(-1) <= kMostWidth && x.size(-3) <= kMostBatch &&
+           x.sizes().slice(0, x.dim() - 3).product() <= kMostBatch;
+  };
+  // One query has few scores to store, and decoding would compile a kernel for each new count of keys.
+  return a.query.device().is_cuda() && is_half(a.query.dtype()) && is_supported(a.query) && is_supported(a.value) &&
+         a.query.size(-2) > 1 && a.key.size(-2) > 1 && a.dropout_p < 1 && a.scale > 0 && !autograd::tracks({a.bias});
+}
+
+Tensor flash_attention(const Attention& given) {
+  Attention a = given;
+  for (Tensor* x : {&a.query, &a.key, &a.value}) *x = readable(with_one_batch_dim(*x));
+  if (a.bias.defined()) {
+    // It may broadcast along whole batches and heads, and no other way.
+    Shape sizes = given.score_sizes();
+    const Shape own = Shape::filled(sizes.size() - a.bias.dim(), 1) + a.bias.sizes();
+    const int heads = sizes.size() - 3;
+    sizes[heads] = own[heads];
+    if (own.slice(0, heads).product() == 1) std::fill_n(sizes.begin(), heads, 1);
+    a.bias = with_one_batch_dim(empty(sizes, a.query.options()).copy_(a.bias.detach()));
+  }
+  const bool tracked = autograd::tracks({a.query, a.key, a.value});
+  const Tensor out = allocate_in_order_of(a.query, a.query.sizes().with(3, a.value.size(3)));
+  const Tensor kept = kept_weights(a), log_sums = tracked ? per_row(a.query) : Tensor();
+  submit({kForward, {a.query, a.key, a.value, a.bias, kept}, {out, log_sums}, attributes_of(a)});
+  if (tracked) {
+    const std::array saved = {Saved(a.query), Saved(a.key), Saved(a.value), Saved::output(out)};
+    const Tensor query = std::exchange(a.query, {}), key = std::exchange(a.key, {}), value = std::exchange(a.value, {});
+    autograd::record(kOp, {out}, {query, key, value}, [rest = a, saved, log_sums](autograd::Backward& backward) {
+      Attention a = rest;
+      std::tie(a.query, a.key, a.value) = std::tuple(*saved[0], *saved[1], *saved[2]);
+      is_grad_enabled() ? composed_backward(backward, a) : fused_backward(backward, a, *saved[3], log_sums);
+    });
+  }
+  const Shape sizes = given.query.sizes().with(given.query.dim() - 1, out.size(3));
+  return to_layout(out.reshape(sizes), out.dtype(), Attention::strides_like(given.query, sizes));
+}
+
+}  // namespace weft::nn
