@@ -13,6 +13,8 @@ weft_library(
         ":timing",
         "//:weft",
         "//examples:models",
+        "//examples/gpt2:model",
+        "//examples/resnet:model",
         "//tools:command_line",
     ],
 ) for name in [

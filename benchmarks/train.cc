@@ -4,20 +4,33 @@
 #include <iostream>
 
 #include "weft/benchmarks/timing.h"
+#include "weft/examples/gpt2/model.h"
 #include "weft/examples/models.h"
+#include "weft/examples/resnet/model.h"
 #include "weft/tools/command_line.h"
 
 namespace weft::benchmarks {
 namespace {
 
 struct Workload {
-  nn::Sequential (*model)();
+  std::unique_ptr<nn::Layer> (*model)();
   Shape input;
   int64_t classes;
   // Whether a GPU uses bfloat16.
   bool is_mixed;
   std::unique_ptr<optim::Optimizer> (*optimizer)(List<Tensor>);
+  // Whether the input is tokens, each with a label of its own.
+  bool is_text = false;
 };
+
+template <auto kMake>
+std::unique_ptr<nn::Layer> boxed() {
+  return std::make_unique<decltype(kMake())>(kMake());
+}
+
+examples::ResNet resnet18() { return examples::ResNet({.depth = 18, .classes = 10, .has_small_stem = true}); }
+examples::ResNet resnet50() { return examples::ResNet({.depth = 50}); }
+examples::Gpt2 gpt2() { return examples::Gpt2({.vocabulary = 50304}); }
 
 std::unique_ptr<optim::Optimizer> adamw(List<Tensor> parameters) {
   return std::make_unique<optim::AdamW>(parameters, optim::AdamWOptions{.lr = 1e-4});
@@ -41,10 +54,13 @@ nn::Sequential other_cnn() {
 
 const std::map<std::string, Workload>& workloads() {
   static const std::map<std::string, Workload> all = {
-      {"mlp", {examples::mlp, {256, 784}, 10, false, adamw}},
-      {"cnn", {examples::cnn, {128, 1, 28, 28}, 10, true, sgd}},
-      {"other_mlp", {other_mlp, {173, 300}, 37, false, adamw}},
-      {"other_cnn", {other_cnn, {77, 3, 40, 40}, 20, true, sgd}},
+      {"mlp", {boxed<examples::mlp>, {256, 784}, 10, false, adamw}},
+      {"cnn", {boxed<examples::cnn>, {128, 1, 28, 28}, 10, true, sgd}},
+      {"resnet18", {boxed<resnet18>, {256, 3, 32, 32}, 10, true, sgd}},
+      {"resnet50", {boxed<resnet50>, {256, 3, 224, 224}, 1000, true, sgd}},
+      {"gpt2", {boxed<gpt2>, {16, 1024}, 50304, true, adamw, true}},
+      {"other_mlp", {boxed<other_mlp>, {173, 300}, 37, false, adamw}},
+      {"other_cnn", {boxed<other_cnn>, {77, 3, 40, 40}, 20, true, sgd}},
   };
   return all;
 }
@@ -52,20 +68,22 @@ const std::map<std::string, Workload>& workloads() {
 void run(const std::string& name, Device device, const std::string& mode, bool profiles) {
   constexpr int64_t kBatches = 4;
   const Workload& workload = workloads().at(name);
-  nn::Sequential model = workload.model();
-  model.to(device);
-  const auto optimizer = workload.optimizer(model.parameters());
+  const std::unique_ptr<nn::Layer> model = workload.model();
+  model->to(device);
+  const auto optimizer = workload.optimizer(model->parameters());
   optim::CosineSchedule schedule(*optimizer, 1'000'000);
   std::vector<Tensor> inputs, labels;
   for (int batch = 0; batch < kBatches; ++batch) {
-    inputs.push_back(randn(workload.input, {.device = device}));
-    labels.push_back(randint(0, workload.classes, {workload.input[0]}, {.device = device}));
+    inputs.push_back(workload.is_text ? randint(0, workload.classes, workload.input, {.device = device})
+                                      : randn(workload.input, {.device = device}));
+    labels.push_back(randint(0, workload.classes, {workload.is_text ? workload.input.product() : workload.input[0]},
+                             {.device = device}));
   }
 
   const auto eager = [&](const Tensor& input, const Tensor& label) {
     const Autocast mixed(workload.is_mixed && device.is_cuda() ? std::optional(kBFloat16) : std::nullopt);
     optimizer->zero_grad();
-    Tensor loss = nn::cross_entropy(model(input), label);
+    Tensor loss = nn::cross_entropy((*model)(input).flatten(0, -2), label);
     loss.backward();
     optimizer->step();
     schedule.step();
@@ -88,8 +106,8 @@ void run(const std::string& name, Device device, const std::string& mode, bool p
     fail(name, "the loss went from ", first_loss, " to ", last_loss, " in ", steps, " steps");
   std::cout
       << std::format(
-             R"({{"workload": "{}", "peer": "weft_{}", "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}}})",
-             name, mode, first_step, peak >> 20, ms)
+             R"({{"workload": "{}", "peer": "weft_{}", "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}, "losses": [{:.3f}, {:.3f}]}})",
+             name, mode, first_step, peak >> 20, ms, first_loss, last_loss)
       << '\n';
   if (profiles) std::cerr << compiled.profile(inputs[0], labels[0]);
 }
