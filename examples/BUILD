@@ -37,3 +37,10 @@ weft_binary(
 )
 
 weft_tests(deps = {"fashion_mnist_data_test": [":fashion_mnist_support"]})
+
+weft_library(
+    name = "file",
+    hdrs = ["file.h"],
+    visibility = [":__subpackages__"],
+    deps = ["//core"],
+)

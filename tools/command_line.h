@@ -1,10 +1,21 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdlib>
 #include <filesystem>
 
 namespace weft::tools {
+
+// For a file that is written after long work, so that a wrong path is refused before it.
+inline std::string check_output(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  if (std::filesystem::is_directory(path)) return path + " is a folder";
+  return std::filesystem::is_directory(folder) && access(folder.c_str(), W_OK) == 0
+             ? ""
+             : "cannot write in " + folder.string();
+}
 
 // Exits after --help or a wrong argument. Under `bazel run`, it also goes back to the folder that the user was in,
 // so that relative paths mean what they typed.

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weft_library")
+load("//tools:rules.bzl", "weft_binary", "weft_library", "weft_tests")
 
 weft_library(
     name = "model",
@@ -10,3 +10,33 @@ weft_library(
     ],
     deps = ["//:weft"],
 )
+
+weft_library(
+    name = "tokenizer",
+    srcs = ["tokenizer.cc"],
+    hdrs = ["tokenizer.h"],
+    visibility = ["//tests/published:__pkg__"],
+    deps = [
+        "//examples:file",
+        "//third_party:json",
+        "//third_party:pcre2",
+    ],
+)
+
+weft_binary(
+    name = "gpt2",
+    srcs = ["main.cc"],
+    deps = [
+        ":model",
+        ":tokenizer",
+        "//:weft",
+        "//examples:file",
+        "//tools:command_line",
+    ],
+)
+
+weft_tests(deps = {"gpt2_test": [
+    "//third_party:json",
+    ":model",
+    ":tokenizer",
+]})

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weft_library")
+load("//tools:rules.bzl", "weft_binary", "weft_library", "weft_tests")
 
 weft_library(
     name = "model",
@@ -10,3 +10,38 @@ weft_library(
     ],
     deps = ["//:weft"],
 )
+
+weft_library(
+    name = "inputs",
+    srcs = [
+        "classes.cc",
+        "picture.cc",
+    ],
+    hdrs = [
+        "classes.h",
+        "picture.h",
+    ],
+    deps = [
+        "//:weft",
+        "//examples:file",
+        "//third_party:json",
+        "//third_party:png",
+        "//third_party:turbojpeg",
+    ],
+)
+
+weft_binary(
+    name = "resnet",
+    srcs = ["main.cc"],
+    deps = [
+        ":inputs",
+        ":model",
+        "//:weft",
+        "//tools:command_line",
+    ],
+)
+
+weft_tests(deps = {"resnet_test": [
+    ":inputs",
+    ":model",
+]})
