@@ -35,8 +35,14 @@
 #include "weft/ops/reduce.h"
 #include "weft/ops/sort.h"
 #include "weft/ops/views.h"
+#include "weft/optim/adam.h"
+#include "weft/optim/clip.h"
+#include "weft/optim/grad_scaler.h"
+#include "weft/optim/lbfgs.h"
 #include "weft/optim/optimizer.h"
+#include "weft/optim/rmsprop.h"
 #include "weft/optim/schedule.h"
+#include "weft/optim/sgd.h"
 // IWYU pragma: end_exports
 
 namespace weft::nn {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "weft/core/instruction.h"
 #include "weft/tests/testing.h"
 
 namespace weft::testing {
@@ -35,7 +36,9 @@ void expect_follows(const std::function<std::unique_ptr<optim::Optimizer>(const 
 }
 
 TEST_P(Optimizers, SgdFollowsItsRule) {
-  for (const optim::SGDOptions o : {optim::SGDOptions{0.1}, {0.1, 0.9, 0.01}, {0.1, 0.5, 0, true}}) {
+  for (const optim::SGDOptions o : {optim::SGDOptions{.lr = 0.1},
+                                    {.lr = 0.1, .momentum = 0.9, .weight_decay = 0.01},
+                                    {.lr = 0.1, .momentum = 0.5, .nesterov = true}}) {
     const Rule rule = [=](double p, double g, int, std::array<double, 2>& state) {
       g += o.weight_decay * p;
       state[0] = o.momentum * state[0] + g;
@@ -98,15 +101,98 @@ TEST(OptimizerArguments, AreChecked) {
   EXPECT_REFUSED(optim::SGD({w * 2}), "SGD", "computed from");
   EXPECT_REFUSED(optim::SGD({w}, {.lr = -1}), "SGD", "learning rate");
   EXPECT_REFUSED(optim::AdamW({w}, {.betas = {1, 0.5}}), "AdamW", "beta");
+  EXPECT_REFUSED(optim::SGD(Tensors{}), "SGD", "no parameters");
+  EXPECT_REFUSED(optim::SGD({w}, {.momentum = kNan}), "SGD", "momentum must be finite");
+  EXPECT_REFUSED(optim::SGD({w}, {.dampening = 2}), "SGD", "dampening");
+  EXPECT_REFUSED(optim::SGD({w}, {.nesterov = true}), "SGD", "Nesterov");
+  EXPECT_REFUSED(optim::SGD({w}, {.momentum = 0.5, .dampening = 0.5, .nesterov = true}), "SGD", "Nesterov");
+  EXPECT_REFUSED(optim::Adam({w}, {.eps = -1}), "Adam", "eps");
+  EXPECT_REFUSED(optim::RMSprop({w}, {.alpha = 1.5}), "RMSprop", "alpha");
+  EXPECT_REFUSED(optim::RMSprop({w}, {.weight_decay = kInf}), "RMSprop", "weight_decay");
+  EXPECT_REFUSED(optim::SGD({w}).step_unless(w), "SGD", "0-d bool");
+  EXPECT_REFUSED(optim::SGD({w}).step([] { return Tensor(); }), "SGD", "must return the loss");
 }
 
-TEST(CosineSchedule, FallsToItsFloorAndStays) {
-  optim::SGD sgd({ones({1})}, {.lr = 5});
-  optim::CosineSchedule schedule(sgd, 3, 1);
-  for (const double expected : {4, 2, 1, 1}) {
-    schedule.step();
-    EXPECT_NEAR(sgd.lr(), expected, 1e-12);
+TEST(OptimizerArguments, ManySlicesOfOneStorageAreCheckedQuickly) {
+  // Comparing all pairs would take five billion comparisons.
+  const Tensor flat = zeros({100'000});
+  Tensors slices;
+  for (int64_t i = flat.numel(); i-- > 0;) slices.push_back(flat[i]);
+  EXPECT_EQ(optim::SGD(slices).parameters().size(), slices.size());
+  slices.push_back(flat[7]);
+  EXPECT_REFUSED(optim::SGD{slices}, "SGD",
+                 "parameter 100000 is listed twice, or shares elements with parameter 99992");
+  const Tensor matrix = zeros({3, 2});
+  EXPECT_NO_THROW(optim::SGD({matrix.select(1, 0), matrix.select(1, 1)}));
+  EXPECT_REFUSED(optim::SGD({matrix.select(1, 0), matrix.select(1, 1).narrow(0, 0, 1), matrix[2]}), "SGD", "shares");
+}
+
+TEST_P(Optimizers, EachGroupHasItsOwnOptions) {
+  const Tensor weight = ones({1}, leaf()), bias = ones({1}, leaf()), late = ones({1}, leaf());
+  optim::SGD sgd({{{weight}, {.lr = 0.25, .weight_decay = 1}}, {{bias}, {.lr = 0.25}}, {}});
+  EXPECT_REFUSED(sgd.add_param_group({late, bias}), "SGD", "twice");
+  EXPECT_REFUSED(sgd.add_param_group({late}, {.lr = -1}), "SGD", "learning rate");
+  EXPECT_REFUSED(sgd.set_lr(1, 3), "SGD", "no group 3");
+  EXPECT_REFUSED(sgd.set_options({.lr = 9, .nesterov = true}), "SGD", "Nesterov");
+  sgd.add_param_group({late}, {.lr = 2});
+  EXPECT_EQ(sgd.group_count(), 4);
+  (weight + bias + late).backward(ones({1}, on()));
+  sgd.step();
+  EXPECT_THAT(cat({weight, bias, late}), Holds({0.5, 0.75, -1}));
+  sgd.set_lr(0);
+  sgd.set_lr(0.5, 1);
+  sgd.step();
+  EXPECT_THAT(cat({weight, bias, late}), Holds({0.5, 0.25, -1}));
+}
+
+TEST_P(Optimizers, AFrozenParameterWaitsUntilItIsUnfrozen) {
+  const Tensor w = ones({1}, leaf()), frozen = ones({1}, on());
+  optim::AdamW adam({w, frozen}, {.lr = 0.25, .eps = 0, .weight_decay = 0});
+  auto step = compile([&] {
+    adam.zero_grad();
+    (w + frozen).sum().backward();
+    adam.step();
+  });
+  step();
+  EXPECT_THAT(cat({w, frozen}), Holds({0.75, 1}, 1e-6));
+  frozen.requires_grad_();
+  step();
+  EXPECT_THAT(cat({w, frozen}), Holds({0.5, 0.75}, 1e-6));
+}
+
+TEST_P(Optimizers, AdamUpdatesTheStorageOfATransposedParameter) {
+  for (const bool is_compiled : {false, true}) {
+    const Tensor storage = zeros({2, 3}, on()), w = storage.t();
+    optim::Adam adam({w}, {.lr = 1, .eps = 1});
+    w.set_grad(tensor({{1, -1}, {3, -3}, {0, 7}}, on()));
+    const auto step = [&] { adam.step(); };
+    is_compiled ? compile(step)() : step();
+    EXPECT_THAT(storage, Holds({{-0.5, -0.75, 0}, {0.5, 0.75, -0.875}}, 1e-6));
   }
+}
+
+TEST_P(Optimizers, APlainStepIsALaunchOrTwoAndNoTransfer) {
+  Tensors parameters;
+  for (int64_t size = 2; size < 10; ++size) parameters.emplace_back(ones({size}, on())).set_grad(ones({size}, on()));
+  const auto launches = [&](optim::Optimizer&& optimizer) {
+    const TransferStats before = transfer_stats();
+    optimizer.step();
+    const LaunchLog log;
+    optimizer.step();
+    EXPECT_EQ(transfer_stats(), before);
+    return log.entries().size();
+  };
+  EXPECT_EQ(launches(optim::SGD(parameters, {.momentum = 0.9})), 1);
+  EXPECT_EQ(launches(optim::RMSprop(parameters, {.centered = true})), 1);
+  EXPECT_EQ(launches(optim::AdamW(parameters)), 2);
+}
+
+TEST_P(Optimizers, CenteredRmsPropSurvivesASteadyGradient) {
+  const Tensor w = zeros({100}, on());
+  optim::RMSprop rmsprop({w}, {.alpha = 0.3, .centered = true});
+  w.set_grad(randn({100}, on()));
+  for (int step = 0; step < 30; ++step) rmsprop.step();
+  EXPECT_TRUE(isfinite(w).all().item<bool>());
 }
 
 TEST_F(GpuTest, ABadLabelSkipsTheUpdateAndThrowsAtTheNextRead) {

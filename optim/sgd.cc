@@ -1,5 +1,5 @@
-#include "weft/core/error.h"
-#include "weft/optim/optimizer.h"
+#include "weft/optim/sgd.h"
+
 #include "weft/optim/update.h"
 
 namespace weft::optim {
@@ -7,45 +7,59 @@ namespace {
 
 using kernels::Expr;
 
-// Inputs: parameter, gradient and any velocity. Scalars: rate, momentum, decay. Attributes: Nesterov, decays.
-constexpr kernels::Formula kUpdate("sgd",
-                                   [](kernels::Builder& b) {
-                                     b.iterate(b.input(0).sizes());
-                                     const Expr parameter = b.load(0);
-                                     const auto scalar = [&](int number) {
-                                       return b.scalar(number, parameter.dtype());
-                                     };
-                                     Expr direction = b.load(1);
-                                     if (b.attribute(1) != 0) direction = direction + scalar(2) * parameter;
-                                     if (b.input(2).defined) {
-                                       const Expr velocity = scalar(1) * b.load(2) + direction;
-                                       store_unless_faulted(b, 1, b.load(2), velocity);
-                                       direction = b.attribute(0) != 0 ? direction + scalar(1) * velocity : velocity;
-                                     }
-                                     store_unless_faulted(b, 0, parameter, parameter - scalar(0) * direction);
-                                   },
-                                   {.inputs = 3, .outputs = 2});
+enum Buffer : uint8_t { kVelocity };
+enum ScalarName : uint8_t { kMomentum, kGain };
+
+// The flag is Nesterov's method.
+void descend(kernels::Builder& b) {
+  const Element x(b);
+  const Expr grad = x.grad();
+  Expr direction = grad;
+  if (x.has_buffer(kVelocity)) {
+    const Expr added = x.has_steps() ? where(x.steps() == 1, grad, x.scalar(kGain) * grad) : grad;
+    const Expr velocity = x.set_buffer(kVelocity, x.scalar(kMomentum) * x.buffer(kVelocity) + added);
+    direction = x.flag() ? grad + x.scalar(kMomentum) * velocity : velocity;
+  }
+  x.set_parameter(x.parameter() - x.lr() * direction);
+}
+
+constexpr kernels::Formula kRule("sgd", descend, Element::operands(1));
 
 }  // namespace
 
-SGD::SGD(List<Tensor> parameters, SGDOptions options) : Optimizer("SGD", parameters, options.lr), options_(options) {
-  if (!(options.momentum >= 0 && options.weight_decay >= 0))
-    fail("SGD", "momentum and weight decay must not be negative");
-  if (options.nesterov && options.momentum == 0) fail("SGD", "Nesterov's method needs momentum");
+SGD::SGD(List<ParamGroup<SGDOptions>> groups)
+    : Grouped("SGD", {.buffers = {"momentum_buffer"}, .required_buffers = 1}) {
+  add_groups(groups);
 }
 
-void SGD::update(List<Slot*> slots) {
-  std::vector<TensorRef> inputs, outputs;
+std::vector<Field> SGD::fields_of(SGDOptions& options) const {
+  return {{"lr", options.lr},
+          {"momentum", options.momentum},
+          {"dampening", options.dampening},
+          {"weight_decay", options.weight_decay},
+          {"nesterov", options.nesterov},
+          {"maximize", options.maximize}};
+}
+
+void SGD::check(const char* op, const SGDOptions& options) const {
+  if (options.dampening > 1) fail(op, "dampening must be at most 1, but is ", options.dampening);
+  if (options.nesterov && (options.momentum == 0 || options.dampening != 0))
+    fail(op, "Nesterov's method needs momentum, and no dampening");
+}
+
+void SGD::update(size_t group, List<Slot*> slots, const Tensor& skip) {
+  const SGDOptions& o = options(group);
+  Update update(slots.size(), skip);
   for (Slot* slot : slots) {
-    const Tensor& velocity = options_.momentum > 0 ? slot->state_like_parameter(0) : slot->state[0];
-    inputs.insert(inputs.end(), {slot->parameter, slot->parameter.impl().grad, velocity});
-    outputs.insert(outputs.end(), {slot->parameter, velocity});
+    if (o.momentum > 0 && o.dampening > 0) {
+      // The first gradient is not dampened, and only the device knows which step was the first not to be skipped.
+      const Tensor& steps = slot->counter(slot->buffers[kVelocity].defined() ? 1 : 0);
+      update.add(*slot, {slot->buffer(kVelocity)}, steps);
+    } else {
+      update.add(*slot, {slot->buffer(kVelocity, o.momentum > 0)});
+    }
   }
-  submit({kUpdate,
-          inputs,
-          outputs,
-          {options_.nesterov, options_.weight_decay != 0},
-          {lr(), options_.momentum, options_.weight_decay}});
+  update.submit(kRule, {o.lr, o.weight_decay, o.maximize}, {o.momentum, 1 - o.dampening}, o.nesterov);
 }
 
 }  // namespace weft::optim
