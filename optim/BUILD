@@ -16,4 +16,16 @@ weft_library(
     ],
 )
 
-weft_tests()
+weft_library(
+    name = "reference",
+    testonly = True,
+    hdrs = glob(["reference/*.h"]),
+    deps = ["//tests:harness"],
+)
+
+weft_tests(deps = {test: [":reference"] for test in [
+    "gradients_test",
+    "lbfgs_test",
+    "pytorch_test",
+    "state_test",
+]})
