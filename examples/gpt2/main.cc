@@ -71,7 +71,7 @@ void train(Gpt2& model, const Tokenizer& tokenizer, Device device, const Options
   std::vector<Tensor> matrices, vectors;
   for (const Tensor& parameter : parameters) (parameter.dim() > 1 ? matrices : vectors).push_back(parameter);
   optim::AdamW adamw(matrices, {.lr = options.lr, .betas = {0.9, 0.95}, .weight_decay = 0.1});
-  adamw.add_group(vectors, {.lr = options.lr, .betas = {0.9, 0.95}, .weight_decay = 0});
+  adamw.add_param_group(vectors, {.lr = options.lr, .betas = {0.9, 0.95}, .weight_decay = 0});
   const int64_t warmup = options.steps / 10 + 1;
   optim::WarmupSchedule schedule(optim::CosineSchedule(adamw, std::max<int64_t>(options.steps - warmup, 1)), warmup);
 

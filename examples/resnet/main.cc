@@ -64,7 +64,7 @@ void finetune(const io::Safetensors& file, Device device, const Options& options
   std::vector<Tensor> pretrained = model.parameters();
   pretrained.resize(pretrained.size() - model.fc.parameters().size());
   optim::AdamW adamw(model.fc.parameters(), {.lr = options.lr});
-  adamw.add_group(pretrained, {.lr = options.lr / 20});
+  adamw.add_param_group(pretrained, {.lr = options.lr / 20});
   optim::CosineSchedule schedule(adamw, options.epochs * loader.size());
 
   auto step = compile([&](const Tensor& images, const Tensor& labels) {
