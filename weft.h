@@ -3,6 +3,9 @@
 // All of Weft's user interface.
 
 // IWYU pragma: begin_exports
+#include "weft/autograd/anomaly.h"
+#include "weft/autograd/checkpoint.h"
+#include "weft/autograd/custom_op.h"
 #include "weft/autograd/grad.h"
 #include "weft/autograd/modes.h"
 #include "weft/compile/compile.h"
@@ -15,6 +18,7 @@
 #include "weft/core/stream.h"
 #include "weft/core/tensor.h"
 #include "weft/gradcheck/gradcheck.h"
+#include "weft/gradcheck/transforms.h"
 #include "weft/io/idx.h"
 #include "weft/io/safetensors.h"
 #include "weft/linalg/lu.h"
@@ -32,9 +36,11 @@
 #include "weft/nn/pool.h"
 #include "weft/ops/copy.h"
 #include "weft/ops/creation.h"
+#include "weft/ops/custom_kernel.h"
 #include "weft/ops/indexing.h"
 #include "weft/ops/matmul.h"
 #include "weft/ops/pointwise.h"
+#include "weft/ops/pointwise_op.h"
 #include "weft/ops/random.h"
 #include "weft/ops/rearrange.h"
 #include "weft/ops/reduce.h"

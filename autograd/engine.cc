@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "weft/autograd/anomaly.h"
 #include "weft/autograd/grad.h"
 #include "weft/autograd/primitives.h"
 #include "weft/autograd/tape.h"
@@ -132,29 +133,66 @@ class Engine {
     }
   }
 
-  void run() {
-    std::vector<uint8_t> needed;
-    std::vector<Tensor> results;
-    for (const auto* entry : order_) {
-      const auto& [node, task] = *entry;
-      const std::span<Tensor> grads = std::span(grads_).subspan(task.first_grad, node->output_count());
-      if (!task.runs || std::ranges::none_of(grads, &Tensor::defined)) continue;
-      needed.clear();
-      for (const GradientEdge& edge : node->inputs()) needed.push_back(wants(edge) ? 1 : 0);
-      results.assign(needed.size(), Tensor());
-      Backward backward(grads, needed, results);
-      running_node() = node;
-      node->apply(backward);
-      if (!keeps_tape_) node->release();
-      if (!task.is_target) std::ranges::fill(grads, Tensor());
-      for (size_t input = 0; input < needed.size(); ++input) {
-        if (needed[input] != 0 && results[input].defined()) send(node->inputs()[input], std::move(results[input]));
-      }
+  std::span<Tensor> grads_of(const Tasks::value_type& entry) {
+    return std::span(grads_).subspan(entry.second.first_grad, entry.first->output_count());
+  }
+
+  void call_hooks(const Tasks::value_type& entry) {
+    const auto& [node, task] = entry;
+    for (size_t output = 0; output < node->hooks.size() && (task.runs || task.is_target); ++output) {
+      Tensor& grad = grads_of(entry)[output];
+      if (node->hooks[output] == nullptr || !grad.defined()) continue;
+      // Other nodes may have been sent the same tensor, and a hook may write to what it gets.
+      if (!is_sole_owner(grad))
+        grad = convert("hook", grad, grad.dtype(), dense_strides_like(grad.layout()), grad.device());
+      node->hooks[output]->for_each([&](const auto& hook) {
+        const Tensor changed = hook(grad);
+        if (!changed.defined()) return;
+        check_same_kind("register_hook", grad, changed);
+        if (changed.sizes() != grad.sizes())
+          fail("register_hook", "a hook turned a gradient of shape ", grad.sizes(), " into one of shape ",
+               changed.sizes());
+        grad = changed;
+      });
     }
+  }
+
+  void apply(const Tasks::value_type& entry) {
+    const auto& [node, task] = entry;
+    const std::span<Tensor> grads = grads_of(entry);
+    if (!task.runs || std::ranges::none_of(grads, &Tensor::defined)) return;
+    needed_.clear();
+    for (const GradientEdge& edge : node->inputs()) needed_.push_back(wants(edge) ? 1 : 0);
+    results_.assign(needed_.size(), Tensor());
+    Backward backward(grads, needed_, results_);
+    running_node() = node;
+    node->apply(backward);
+    for (size_t input = 0; input < needed_.size(); ++input) {
+      if (needed_[input] == 0) results_[input] = {};
+    }
+    if (anomaly_pause_.is_active()) check_gradients_for_nan(node->name(), grads, results_);
+    if (!keeps_tape_) node->release();
+    if (!task.is_target) std::ranges::fill(grads, Tensor());
+    for (size_t input = 0; input < needed_.size(); ++input) {
+      if (results_[input].defined()) send(node->inputs()[input], std::move(results_[input]));
+    }
+  }
+
+  void run() {
+    const auto leaves =
+        std::ranges::partition_point(order_, [](const auto* entry) { return entry->first->sequence() > 0; });
+    for (auto next = order_.begin(); next != leaves; ++next) {
+      call_hooks(**next);
+      apply(**next);
+    }
+    // A hook may throw, so all are called before any grad() changes.
+    for (auto next = leaves; next != order_.end(); ++next) call_hooks(**next);
+    for (auto next = leaves; next != order_.end(); ++next) apply(**next);
   }
 
   const GradMode grad_mode_;
   const Autocast full_precision_{std::nullopt};
+  const AnomalyPause anomaly_pause_;
   Node* const outer_node_ = running_node();
   const bool keeps_tape_;
   std::vector<GradientEdge> roots_;
@@ -163,6 +201,9 @@ class Engine {
   // Consumers before producers.
   std::vector<Tasks::value_type*> order_;
   std::vector<Tensor> grads_;
+  // Of the node that is being applied.
+  std::vector<uint8_t> needed_;
+  std::vector<Tensor> results_;
 };
 
 }  // namespace

@@ -9,26 +9,31 @@ namespace weft {
 namespace autograd {
 namespace {
 
+void accumulate(TensorImpl& tensor, const Tensor& grad) {
+  if (!tensor.grad.defined()) {
+    const Shape strides = dense_strides_like(tensor.layout);
+    const bool can_keep = !is_grad_enabled() && is_sole_owner(grad) && grad.layout().has_strides(strides);
+    tensor.grad = can_keep ? alias(grad) : convert("backward", grad, tensor.dtype, strides, tensor.device);
+  } else if (is_grad_enabled() || tensor.grad.requires_grad() || tensor.grad.impl().storage == grad.impl().storage) {
+    tensor.grad = add(tensor.grad, grad);
+  } else {
+    kernels::add(tensor.grad, tensor.grad, grad);
+  }
+}
+
 // The end of the tape: adds to a leaf's grad(). It does not own the leaf, whose gradient may own the tape.
 class Accumulator final : public Node {
  public:
-  explicit Accumulator(const Tensor& leaf) : Node("leaf", {leaf}, {}), leaf_(leaf.shared_impl()) {}
+  explicit Accumulator(const Tensor& leaf) : Node("leaf", {leaf}, {}), leaf_(leaf.shared_impl()) {
+    if (leaf.impl().hooks != nullptr) hooks = {leaf.impl().hooks};
+  }
 
   void apply(Backward& backward) override {
     const std::shared_ptr<TensorImpl> leaf = leaf_.lock();
     // The leaf may have been frozen or moved since the forward pass.
     if (leaf == nullptr || leaf->edge.node().get() != this) return;
-    const Tensor& grad = backward.grad();
     const std::scoped_lock lock(mutex_);
-    if (!leaf->grad.defined()) {
-      const Shape strides = dense_strides_like(leaf->layout);
-      const bool can_keep = !is_grad_enabled() && is_sole_owner(grad) && grad.layout().has_strides(strides);
-      leaf->grad = can_keep ? alias(grad) : convert("backward", grad, leaf->dtype, strides, leaf->device);
-    } else if (is_grad_enabled() || leaf->grad.requires_grad() || leaf->grad.impl().storage == grad.impl().storage) {
-      leaf->grad = add(leaf->grad, grad);
-    } else {
-      kernels::add(leaf->grad, leaf->grad, grad);
-    }
+    accumulate(*leaf, backward.grad());
   }
 
  private:
@@ -37,6 +42,18 @@ class Accumulator final : public Node {
 };
 
 }  // namespace
+
+void retain(const Tensor& tensor) {
+  TensorImpl& impl = tensor.impl();
+  if (impl.retainer) impl.retainer->remove();
+  impl.retainer = std::make_unique<HookHandle>(
+      tensor.register_hook([weak = std::weak_ptr(tensor.shared_impl())](const Tensor& given) {
+        const Tensor grad = given;  // With a second handle it is copied, rather than kept while the pass still uses it.
+        if (const std::shared_ptr<TensorImpl> owner = weak.lock()) accumulate(*owner, grad);
+        return Tensor();
+      }));
+}
+
 }  // namespace autograd
 
 bool Tensor::requires_grad() const { return static_cast<bool>(autograd::edge_of(*this)); }
@@ -67,6 +84,24 @@ void Tensor::set_grad(const Tensor& grad) const {
     if (is_same(grad)) fail("set_grad", "a tensor cannot be its own gradient");
   }
   impl().grad = grad;
+}
+
+HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {
+  check_defined("register_hook", *this);
+  if (!requires_grad()) fail("register_hook", "the tensor does not require a gradient");
+  const GradientEdge& edge = autograd::edge_of(*this);
+  auto& by_output = edge.node()->hooks;
+  by_output.resize(edge.node()->output_count());
+  auto& hooks = by_output[edge.output()];
+  if (hooks == nullptr) hooks = std::make_shared<autograd::GradientHooks>();
+  if (is_leaf()) impl().hooks = hooks;
+  return hooks->add(std::move(hook));
+}
+
+void Tensor::retain_grad() const {
+  check_defined("retain_grad", *this);
+  if (!requires_grad()) fail("retain_grad", "the tensor does not require a gradient");
+  if (!is_leaf()) autograd::retain(*this);
 }
 
 Tensor Tensor::detach() const {

@@ -17,6 +17,9 @@ Tensor broadcast_to(const Tensor& x, const Shape& sizes);
 // Gives a leaf, through all its handles, the elements, dtype and device of `data`. Its gradient follows.
 void replace_data(const Tensor& leaf, const Tensor& data);
 
+// Makes the gradient of the tensor's present history go to its grad() too, instead of that of any earlier history.
+void retain(const Tensor& tensor);
+
 // Whether nothing else can see this tensor's memory, so that it may be kept or overwritten.
 bool is_sole_owner(const Tensor& tensor);
 

@@ -1,6 +1,10 @@
 #include "weft/autograd/tape.h"
 
+#include <algorithm>
 #include <atomic>
+#include <mutex>
+#include <set>
+#include <unordered_set>
 
 #include "weft/autograd/views.h"
 #include "weft/core/tensor_factory.h"
@@ -19,6 +23,22 @@ std::vector<GradientEdge> edges_of(List<TensorRef> inputs) {
 
 Node::Output describe(const Tensor& output) { return {output.sizes(), output.dtype(), output.device()}; }
 
+// Whether any leaf behind the outputs is among `leaves`, or else whether any is not.
+bool reaches(List<Tensor> outputs, List<Tensor> leaves, bool among) {
+  std::unordered_set<const Node*> seen = {nullptr};
+  std::vector<const Node*> waiting;
+  for (const Tensor& output : outputs) waiting.push_back(edge_of(output).node().get());
+  while (!waiting.empty()) {
+    const Node* node = waiting.back();
+    waiting.pop_back();
+    if (!seen.insert(node).second) continue;
+    const auto is_this = [&](const Tensor& leaf) { return edge_of(leaf).node().get() == node; };
+    if (node->inputs().empty() && std::ranges::any_of(leaves, is_this) == among) return true;
+    for (const GradientEdge& edge : node->inputs()) waiting.push_back(edge.node().get());
+  }
+  return false;
+}
+
 }  // namespace
 
 Node::Node(const char* name, List<TensorRef> outputs, List<TensorRef> inputs)
@@ -35,11 +55,19 @@ Node*& running_node() {
   return node;
 }
 
+std::vector<std::shared_ptr<Evictable>>*& evictable_list() {
+  static thread_local constinit std::vector<std::shared_ptr<Evictable>>* list = nullptr;
+  return list;
+}
+
 Saved::Saved(const Tensor& input, bool wanted) {
   if (!wanted || !input.defined()) return;
   tensor_ = alias(input);
   tensor_.impl().edge = edge_of(input);
   version_ = input.impl().storage->version();
+  if (evictable_list() == nullptr) return;
+  evictable_ = evictable_list()->emplace_back(std::make_shared<Evictable>(alias(input), version_));
+  tensor_.impl().storage = nullptr;
 }
 
 Saved Saved::output(const Tensor& result, int number) {
@@ -50,13 +78,16 @@ Saved Saved::output(const Tensor& result, int number) {
 
 Tensor Saved::operator*() const {
   if (!tensor_.defined()) return {};
-  if (tensor_.impl().storage->version() != version_) {
+  if (evictable_ != nullptr && !evictable_->values.defined()) evictable_->recompute();
+  const Tensor& values = evictable_ != nullptr ? evictable_->values : tensor_;
+  if (values.impl().storage->version() != (evictable_ != nullptr ? evictable_->version : version_)) {
     fail("backward", "a tensor of shape ", tensor_.sizes(), " that ", running_node()->name(),
          " saved for its gradient was later written in place");
   }
-  if (output_ < 0 || !is_grad_enabled()) return tensor_;
-  Tensor result = alias(tensor_);
-  result.impl().edge = {running_node()->shared_from_this(), output_};
+  const bool needs_own_node = output_ >= 0 && is_grad_enabled();
+  if (!needs_own_node && evictable_ == nullptr) return tensor_;
+  Tensor result = alias(values);
+  result.impl().edge = needs_own_node ? GradientEdge(running_node()->shared_from_this(), output_) : tensor_.impl().edge;
   return result;
 }
 
@@ -72,6 +103,17 @@ bool tracks(List<TensorRef> inputs) {
     if (input.defined() && edge_of(input)) return is_grad_enabled();
   }
   return false;
+}
+
+bool reaches_other_leaves(List<Tensor> outputs, List<Tensor> leaves) { return reaches(outputs, leaves, false); }
+
+bool reaches_any(List<Tensor> outputs, List<Tensor> leaves) { return reaches(outputs, leaves, true); }
+
+const char* lasting_name(std::string_view name) {
+  static auto& names = *new std::set<std::string>;
+  static constinit std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  return names.emplace(name).first->c_str();
 }
 
 void throw_released(const char* op) {

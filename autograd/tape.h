@@ -9,6 +9,7 @@
 //
 // A gradient may have a broadcast shape or another dtype: the engine sums and converts it.
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -36,6 +37,8 @@ class Backward {
   std::span<Tensor> results_;
 };
 
+using GradientHooks = Hooks<Tensor(const Tensor&)>;
+
 // An op on the tape.
 class Node : public std::enable_shared_from_this<Node> {
  public:
@@ -60,6 +63,9 @@ class Node : public std::enable_shared_from_this<Node> {
   size_t output_count() const { return 1 + more_outputs_.size(); }
   const Output& output(size_t number) const { return number == 0 ? first_output_ : more_outputs_[number - 1]; }
 
+  // By output. Any may be null, and the list ends after the last that is not.
+  std::vector<std::shared_ptr<GradientHooks>> hooks;
+
  private:
   const char* name_;
   std::vector<GradientEdge> inputs_;
@@ -70,6 +76,17 @@ class Node : public std::enable_shared_from_this<Node> {
 
 // The node that this thread's engine is applying.
 Node*& running_node();
+
+// The elements of a saved tensor, where something other than its op decides how long they stay.
+struct Evictable {
+  Tensor values;
+  uint64_t version;
+  // Fills in the other two again.
+  std::function<void()> recompute;
+};
+
+// If this is not null, the tensors that this thread saves are evictable, and are added to it.
+std::vector<std::shared_ptr<Evictable>>*& evictable_list();
 
 // A tensor that a backward function will need. It holds the elements and the history but not the handle, which
 // could come to own the node and so never be freed.
@@ -89,6 +106,8 @@ class Saved {
   Tensor tensor_;
   uint64_t version_ = 0;
   int output_ = -1;
+  // With this, tensor_ has no storage.
+  std::shared_ptr<Evictable> evictable_;
 };
 
 // Where the tensor's gradient goes now. A view's edge is remade if its base has been written since.
@@ -96,6 +115,14 @@ const GradientEdge& edge_of(const Tensor& tensor);
 
 // Whether an op on these inputs, of which some may be undefined, belongs on the tape.
 bool tracks(List<TensorRef> inputs);
+
+// Whether a backward pass from the outputs would reach a leaf that is not among `leaves`.
+bool reaches_other_leaves(List<Tensor> outputs, List<Tensor> leaves);
+// Whether it would reach one that is.
+bool reaches_any(List<Tensor> outputs, List<Tensor> leaves);
+
+// Text that lasts as long as the process, as the names of nodes and primitives must.
+const char* lasting_name(std::string_view name);
 
 [[noreturn]] void throw_released(const char* op);
 

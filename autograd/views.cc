@@ -100,6 +100,7 @@ void record_write(const char* op, const Tensor& target, const Tensor& source) {
     if (backward.needs(1)) backward.give(1, same_elements(region.whole, region.part) ? grad : extract(grad, region));
   });
   ++base.impl().rewrites;
+  if (base.impl().retainer) retain(base);
 }
 
 }  // namespace weft::autograd

@@ -50,6 +50,8 @@ class Storage {
   // Counts writes, so that autograd can tell that a saved tensor has changed.
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   void mark_written() { version_.store(version() + 1, std::memory_order_relaxed); }
+  // For when the values of that version have been put back.
+  void restore_version(uint64_t version) { version_.store(version, std::memory_order_relaxed); }
 
  private:
   void begin_use(Stream stream);

@@ -215,6 +215,10 @@ struct TensorImpl {
 
   GradientEdge edge;
   Tensor grad;
+  // A leaf's, which outlast its edge when it is frozen or moved.
+  std::shared_ptr<Hooks<Tensor(const Tensor&)>> hooks;
+  // The hook of retain_grad().
+  std::unique_ptr<HookHandle> retainer;
   // For a view: the tensor whose history a write through the view changes, and how far that history had got when
   // `edge` was made.
   Tensor base;

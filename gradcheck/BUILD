@@ -4,11 +4,18 @@ package(default_visibility = ["//:above_gradcheck"])
 
 weft_library(
     name = "gradcheck",
-    srcs = ["gradcheck.cc"],
-    hdrs = ["gradcheck.h"],
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["matchers.h"],
+    ),
     deps = [
         "//autograd",
         "//core",
+        "//kernels",
         "//ops",
     ],
 )

@@ -1,150 +1,137 @@
 #include "weft/gradcheck/gradcheck.h"
 
-#include <iomanip>
+#include <ostream>
 
-#include "weft/autograd/grad.h"
-#include "weft/autograd/modes.h"
+#include "weft/autograd/state_log.h"
 #include "weft/core/tensor_factory.h"
-#include "weft/ops/creation.h"
+#include "weft/gradcheck/first_order.h"
+#include "weft/gradcheck/inspector.h"
+#include "weft/gradcheck/pullback.h"
 #include "weft/ops/pointwise.h"
-#include "weft/ops/random.h"
-#include "weft/ops/rearrange.h"
 
 namespace weft {
 namespace {
 
-using Complex = std::complex<double>;
+using checker::Problem;
+using checker::Variable;
 
-Shape coordinates_of(int64_t position, const Shape& sizes) {
-  Shape coordinates = sizes;
-  for (int dim = sizes.size() - 1; dim >= 0; position /= sizes[dim--]) coordinates[dim] = position % sizes[dim];
-  return coordinates;
-}
+constexpr const char* kOp = "gradcheck";
+constexpr int kMostOrder = 8;
 
-class Checker {
+class KeptRandomState {
  public:
-  Checker(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs, GradcheckOptions options)
-      : function_(function), options_(options) {
-    for (const Tensor& input : inputs) {
-      const bool is_checked = input.defined() && input.requires_grad();
-      if (is_checked && real_type(input.dtype()) != kFloat64) {
-        fail("gradcheck", "input ", inputs_.size(), " is ", input.dtype(),
-             ", but finite differences need float64 or complex128");
-      }
-      if (is_checked) checked_.push_back(inputs_.size());
-      inputs_.push_back(is_checked ? input.detach().clone().requires_grad_() : input);
-    }
-    if (checked_.empty()) fail("gradcheck", "no input requires a gradient, so there is nothing to check");
-  }
-
-  ~Checker() { Generator::global().set_state(random_state_); }
-
-  GradcheckResult run() {
-    const Tensors analytic = analytic_gradients();
-    for (size_t i = 0; i < checked_.size(); ++i) {
-      if (GradcheckResult result = compare(checked_[i], analytic[i]); !result) return result;
-    }
-    return {true, "the gradients agree with central differences"};
-  }
+  KeptRandomState() = default;
+  ~KeptRandomState() { Generator::global().set_state(state_); }
+  KeptRandomState(const KeptRandomState&) = delete;
+  KeptRandomState& operator=(const KeptRandomState&) = delete;
 
  private:
-  Tensors evaluate() const {
-    Generator::global().set_state(random_state_);
-    return function_(inputs_);
-  }
-
-  Tensors analytic_gradients() {
-    const Generator generator(options_.seed);
-    Tensors outputs, cotangents, leaves;
-    for (const Tensor& output : evaluate()) {
-      check_defined("gradcheck", output);
-      weights_.push_back(is_inexact(output.dtype()) ? randn(output.sizes(), output.options(), generator) : Tensor());
-      if (!output.requires_grad()) continue;
-      outputs.push_back(output);
-      cotangents.push_back(weights_.back());
-    }
-    if (std::ranges::none_of(weights_, &Tensor::defined))
-      fail("gradcheck", "no output is floating or complex, so there is nothing to check");
-    for (const size_t input : checked_) leaves.push_back(inputs_[input]);
-    return grad(outputs, leaves, cotangents);
-  }
-
-  void check_same_shapes(const Tensors& outputs) const {
-    const auto matches = [](const Tensor& output, const Tensor& weight) {
-      return output.defined() && (!weight.defined() || output.sizes() == weight.sizes());
-    };
-    if (!std::ranges::equal(outputs, weights_, matches))
-      fail("gradcheck", "the number or shapes of the outputs change within eps of the inputs, so there is no slope");
-  }
-
-  // The derivative of the weighted sum along `direction` at one element. It stays on the device.
-  Tensor slope(const Tensor& element, Complex direction) const {
-    const Tensor original = element.clone();
-    const auto outputs_at = [&](double step) {
-      element.copy_(direction.imag() == 0 ? original + step : original + step * direction);
-      Tensors outputs = evaluate();
-      check_same_shapes(outputs);
-      for (Tensor& output : outputs) output = output.detach().clone();  // It may be a view of the input.
-      return outputs;
-    };
-    const Tensors above = outputs_at(options_.eps), below = outputs_at(-options_.eps);
-    element.copy_(original);
-    Tensor total = zeros({}, {kFloat64, element.device()});
-    for (size_t i = 0; i < weights_.size(); ++i) {
-      if (!weights_[i].defined()) continue;
-      // An output that stays infinite has not changed.
-      const Tensor change = where(above[i] == below[i], 0, above[i] - below[i]);
-      total += real(conj(weights_[i]) * change).sum().to(element.device());
-    }
-    return total / (2 * options_.eps);
-  }
-
-  GradcheckResult compare(size_t position, const Tensor& gradient) const {
-    const Tensor input = inputs_[position].detach();
-    if (input.numel() == 0) return {true};
-    Tensors slopes;
-    for (int64_t i = 0; i < input.numel(); ++i) {
-      Tensor element = input;
-      for (const int64_t index : coordinates_of(i, input.sizes())) element = element[index];
-      slopes.push_back(is_complex(input.dtype()) ? make_complex(slope(element, 1), slope(element, {0, 1}))
-                                                 : slope(element, 1));
-    }
-    const std::vector<Complex> numeric = stack(slopes).to_vector<Complex>(), analytic = gradient.to_vector<Complex>();
-    double worst_excess = 0;
-    size_t worst = 0, wrong = 0;
-    for (size_t i = 0; i < numeric.size(); ++i) {
-      const double excess = std::abs(analytic[i] - numeric[i]) - options_.atol - options_.rtol * std::abs(numeric[i]);
-      if (excess <= 0) continue;
-      ++wrong;
-      if (excess <= worst_excess) continue;
-      worst_excess = std::isnan(excess) ? HUGE_VAL : excess;
-      worst = i;
-    }
-    if (wrong == 0) return {true};
-    const auto shown = [&](Complex value) { return is_complex(input.dtype()) ? Scalar(value) : Scalar(value.real()); };
-    return {false, concat(std::setprecision(10), "the gradient of input ", position, " is wrong in ", wrong, " of ",
-                          numeric.size(), " elements; at ", coordinates_of(static_cast<int64_t>(worst), input.sizes()),
-                          " the tape gives ", shown(analytic[worst]), " and central differences give ",
-                          shown(numeric[worst]))};
-  }
-
-  const std::function<Tensors(const Tensors&)>& function_;
-  const GradcheckOptions options_;
-  // The function may take gradients of its own.
-  const GradMode grad_mode_{true};
-  const Generator::State random_state_ = Generator::global().state();
-  Tensors inputs_, weights_;
-  std::vector<size_t> checked_;
+  Generator::State state_ = Generator::global().state();
 };
+
+Problem problem_of(const TensorFunction& function, const Tensors& inputs, const GradcheckOptions& options) {
+  Problem problem{std::cref(function), inputs};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].defined() && inputs[i].requires_grad())
+      problem.variables.push_back({concat("input ", i), inputs[i], i});
+  }
+  for (const auto& [name, parameter] : options.parameters) {
+    check_writable(kOp, parameter);
+    if (!parameter.requires_grad() || !parameter.is_leaf()) fail(kOp, name, " must be a leaf that requires a gradient");
+    problem.variables.push_back({name, parameter});
+  }
+  if (problem.variables.empty()) fail(kOp, "no input requires a gradient, so there is nothing to check");
+  return problem;
+}
+
+// The backward pass as a function of the inputs and of the outputs' cotangents.
+Problem backward_of(const Problem& problem, const Generator& generator) {
+  const checker::Probe probe(problem);
+  Problem next = problem;
+  next.create_graph = false;
+  next.output_names.clear();
+  for (const Variable& variable : problem.variables) next.output_names.push_back("the gradient of " + variable.name);
+  for (const Tensor& output : probe.outputs()) {
+    Tensor& cotangent = next.inputs.emplace_back();
+    if (!is_inexact(output.dtype())) continue;
+    const Tensor drawn = checker::random_weights(2 * output.numel(), output.device(), generator);
+    cotangent =
+        checker::from_coordinates(is_complex(output.dtype()) ? drawn : drawn.narrow(0, 0, output.numel()), output);
+    cotangent = where(isfinite(output), cotangent, 0).requires_grad_();
+    next.variables.push_back(
+        {concat("cotangent ", next.inputs.size() - 1 - problem.inputs.size()), cotangent, next.inputs.size() - 1});
+  }
+  next.function = [problem](const Tensors& args) {
+    const auto first_cotangent = args.begin() + std::ssize(problem.inputs);
+    Tensors leaves;
+    for (const auto& [name, given, argument] : problem.variables) leaves.push_back(argument ? args[*argument] : given);
+    return pull_back(problem.function({args.begin(), first_cotangent}), leaves, {first_cotangent, args.end()},
+                     {.create_graph = true});
+  };
+  return next;
+}
+
+GradcheckResult check_orders(Problem problem, const GradcheckOptions& options) {
+  const Generator generator(options.seed + 1);
+  for (int order = 1;; ++order) {
+    const std::string subject = order == 1 ? "gradient" : concat("derivative of order ", order);
+    GradcheckResult result = check_first_order(problem, options, subject);
+    if (!result || order == options.order) return result;
+    // The next order differentiates this form of the gradient, so it must be right too.
+    problem.create_graph = true;
+    if (result = check_first_order(problem, options, subject + " under create_graph"); !result) return result;
+    problem = backward_of(problem, generator);
+  }
+}
+
+GradcheckResult check_nearby(Problem problem, const GradcheckOptions& options) {
+  constexpr double kDistance = 1e-3;
+  const Generator generator(options.seed + 2);
+  autograd::Rehearsal rehearsal;
+  for (auto& [name, given, argument] : problem.variables) {
+    const Tensor origin = checker::coordinates_of(given), sizes = abs(checker::finite_part(origin));
+    // Positive, because most domains that end at 0 lie above it.
+    const Tensor shift = abs(checker::random_weights(origin.numel(), origin.device(), generator)) *
+                         where(sizes > 0, sizes, 1) * kDistance;
+    const Tensor moved = checker::from_coordinates(origin + shift, given);
+    if (argument) {
+      given = problem.inputs[*argument] = moved.detach().requires_grad_();
+    } else {
+      given.detach().copy_(moved);
+    }
+  }
+  rehearsal.stop_watching();
+  GradcheckResult result = check_orders(problem, options);
+  rehearsal.finish();
+  return result;
+}
 
 }  // namespace
 
+std::ostream& operator<<(std::ostream& out, Verdict verdict) {
+  constexpr std::array kNames = {"right",     "wrong",        "kink",           "nondeterministic",
+                                 "imprecise", "not a number", "nothing checked"};
+  return out << kNames.at(static_cast<size_t>(verdict));
+}
+
 std::ostream& operator<<(std::ostream& out, const GradcheckResult& result) { return out << result.message; }
 
-GradcheckResult gradcheck(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
-                          GradcheckOptions options) {
-  if (!(options.eps > 0)) fail("gradcheck", "eps must be positive, but is ", options.eps);
-  return Checker(function, inputs, options).run();
+GradcheckResult gradcheck(const TensorFunction& function, const Tensors& inputs, const GradcheckOptions& options) {
+  if (options.order < 1 || options.order > kMostOrder)
+    fail(kOp, "the order must be from 1 to ", kMostOrder, ", but is ", options.order);
+  if (!(options.rtol > 0 && options.rtol < 1)) fail(kOp, "rtol must be between 0 and 1, but is ", options.rtol);
+  const KeptRandomState kept;
+  const Problem problem = problem_of(function, inputs, options);
+  GradcheckResult result = check_orders(problem, options);
+  if (result.verdict != Verdict::kKink) return result;
+  GradcheckResult nearby = check_nearby(problem, options);
+  if (nearby.verdict == Verdict::kWrong)
+    return {false, "the inputs are at a kink, and near it " + nearby.message, Verdict::kWrong};
+  if (nearby)
+    result.message += options.allow_kinks ? " The gradient is right nearby."
+                                          : " The gradient is right nearby: move the input, or set allow_kinks.";
+  result.passed = nearby && options.allow_kinks;
+  return result;
 }
 
 }  // namespace weft

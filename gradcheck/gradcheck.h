@@ -1,52 +1,74 @@
 #pragma once
 
-#include <functional>
 #include <iosfwd>
 #include <string>
-#include <utility>
-#include <vector>
 
-#include "weft/core/tensor.h"
+#include "weft/autograd/function.h"
 
 namespace weft {
 
-using Tensors = std::vector<Tensor>;
-
 struct GradcheckOptions {
-  // The step of the central differences.
-  double eps = 1e-6;
-  // A gradient passes where |analytic - numeric| <= atol + rtol * |numeric|.
-  double atol = 1e-6;
-  double rtol = 1e-5;
-  // Of the random weights of the outputs.
+  // 2 also checks the gradient of the gradient, and so on.
+  int order = 1;
+  // Compares every entry of the Jacobian. Otherwise random projections come first, and entries only explain a failure.
+  bool full = false;
+  // The relative error that is forgiven, for a function that is computed only so exactly.
+  double rtol = 1e-6;
+  // Passes a function with a kink at these inputs, if its gradient is right at a point nearby.
+  bool allow_kinks = false;
+  // Named leaves that the function captures, to be checked too. They are changed in place, and put back.
+  std::vector<std::pair<std::string, Tensor>> parameters;
+  // Of the random directions and weights.
   uint64_t seed = 0;
+};
+
+enum class Verdict : uint8_t {
+  kRight,
+  kWrong,
+  // There is no derivative at these inputs, as for ReLU at 0.
+  kKink,
+  // Two runs on the same inputs differ.
+  kNondeterministic,
+  // Rounding hides the slope.
+  kImprecise,
+  // An input or an output is NaN.
+  kNotANumber,
+  // There are no elements, or no output depends on any input.
+  kNothingChecked,
 };
 
 struct GradcheckResult {
   explicit operator bool() const { return passed; }
 
   bool passed;
-  // For a failure: the input, its worst element, and both values there.
+  // For a failure: the input, its worst element, both values there, and any pattern in the errors.
   std::string message;
+  Verdict verdict;
 };
 
+std::ostream& operator<<(std::ostream& out, Verdict verdict);
 std::ostream& operator<<(std::ostream& out, const GradcheckResult& result);
 
-// Compares the tape's gradient of a randomly weighted sum of the outputs with central differences, for every element
-// of every input that requires a gradient. Those must be float64 or complex128. The inputs and their grad() are left
-// as they are, and every call of the function sees the same random numbers.
-GradcheckResult gradcheck(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
-                          GradcheckOptions options = {});
+// Compares the tape's gradients with finite differences, whose steps it chooses, for the inputs that require a
+// gradient. Only float64 and complex128 can pass. Every call of the function draws the same random numbers, and
+// afterwards the inputs, every grad(), the global random state and what the function wrote in place are as they were.
+GradcheckResult gradcheck(const TensorFunction& function, const Tensors& inputs, const GradcheckOptions& options = {});
 
-// The same for a function with one tensor parameter per input: gradcheck(matmul, {a, b}).
-template <class Function, size_t N>
-  requires(!std::is_invocable_r_v<Tensors, Function, const Tensors&>)
-GradcheckResult gradcheck(const Function& function, const Tensor (&inputs)[N], GradcheckOptions options = {}) {
-  const auto call = [&]<size_t... kPosition>(const Tensors& args, std::index_sequence<kPosition...>) {
-    return Tensors{function(args[kPosition]...)};
-  };
-  return gradcheck([&](const Tensors& args) { return call(args, std::make_index_sequence<N>()); },
-                   Tensors(inputs, inputs + N), options);
+// The same for a module, and for its parameters that are not frozen.
+template <class Module>
+  requires requires(Module& module) { module.named_parameters(); }
+GradcheckResult gradcheck(Module& module, const Tensors& inputs, GradcheckOptions options = {}) {
+  for (auto& named : module.named_parameters()) {
+    if (named.second.requires_grad()) options.parameters.push_back(std::move(named));
+  }
+  return gradcheck(TensorFunction(std::ref(module)), inputs, options);
+}
+
+// With an order of at least 2.
+template <class Function>
+GradcheckResult gradgradcheck(Function&& function, const Tensors& inputs, GradcheckOptions options = {}) {
+  options.order = std::max(options.order, 2);
+  return gradcheck(function, inputs, options);
 }
 
 }  // namespace weft

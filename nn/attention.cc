@@ -71,7 +71,7 @@ Shape Attention::strides_like(const Tensor& model, const Shape& sizes) {
   return ordered_strides(sizes, order);
 }
 
-Tensor composed_attention(const Attention& a) {
+Tensor composed_attention(const Attention& a, const Tensor& kept) {
   const Autocast off(std::nullopt);
   const DType wide = kernels::compute_type(a.query.dtype());
   Tensor scores = product_by_heads(a.query.to(wide) * a.scale, a.key.to(wide).mT()), is_blind;
@@ -83,7 +83,9 @@ Tensor composed_attention(const Attention& a) {
     scores = where(is_blind, 0, scores);
   }
   Tensor weights = softmax(scores, -1);
-  if (a.dropout_p > 0) weights = drop(weights, a.dropout_p, dropout_scale(a.dropout_p), a.counter);
+  if (a.dropout_p > 0)
+    weights = kept.defined() ? where(kept > 0, weights * dropout_scale(a.dropout_p), 0)
+                             : drop(weights, a.dropout_p, a.counter);
   Tensor out = product_by_heads(weights, a.value.to(wide));
   if (is_blind.defined()) out = where(is_blind, 0, out);
   return to_layout(out, a.query.dtype(), Attention::strides_like(a.query, out.sizes()));

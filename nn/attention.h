@@ -19,6 +19,7 @@ struct AttentionOptions {
 // softmax(query @ key^T * scale + mask) @ value, for shapes (..., heads, length, width). The key and value may have
 // fewer heads, each of which then serves a run of the query's. A query that may see no key gives zeros.
 // On a GPU, half types of widths 8, 16... 128 run on cuDNN's flash attention, which never stores the scores.
+// Its dropout follows the global generator, but drops other weights than the CPU would.
 Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                     const AttentionOptions& options = {});
 

@@ -22,8 +22,8 @@ struct Attention {
   static Shape strides_like(const Tensor& model, const Shape& sizes);
 };
 
-// In tensor ops, and at least float32.
-Tensor composed_attention(const Attention& attention);
+// In tensor ops, and at least float32. Dropout keeps the weights where `kept` is positive, if that is defined.
+Tensor composed_attention(const Attention& attention, const Tensor& kept = {});
 
 bool suits_flash_attention(const Attention& attention);
 Tensor flash_attention(const Attention& attention);
@@ -35,12 +35,15 @@ enum FlashOperand : uint8_t {
   kKey,
   kValue,
   kBias,
-  // 1 where dropout keeps a weight, and otherwise 0.
-  kKept,
+  // Optional, int64: for dropout.
+  kSeed,
+  kOffset,
   // The forward pass's outputs, and the backward pass's inputs. Each row's log-sum-exp is optional going forward.
   kResult,
   kLogSums,
   kResultGrad,
+  // In its place, an optional last output of the forward pass: 1 where dropout kept a weight, and otherwise 0.
+  kKept = kResultGrad,
   // Optional, int32, one per batch.
   kQueryCount,
   kKeyCount,

@@ -8,7 +8,6 @@ struct FlashCase {
   Shape query, key;
   DType dtype = kBFloat16;
   bool is_causal = false;
-  double dropout_p = 0;
   // Of a bool mask. In a matrix, the last query sees nothing.
   std::optional<Shape> mask;
   bool is_deterministic = false;
@@ -24,8 +23,7 @@ Tensors attend(const FlashCase& c, DType dtype, Device device, BackwardOptions b
   }
   const Tensor mask = c.mask ? (rand(*c.mask) < 0.7).to(device) : Tensor();
   if (c.mask && mask.dim() == 2) mask[-1].fill_(false);
-  const Tensor out =
-      nn::scaled_dot_product_attention(inputs[0], inputs[1], inputs[2], {mask, c.dropout_p, c.is_causal});
+  const Tensor out = nn::scaled_dot_product_attention(inputs[0], inputs[1], inputs[2], {mask, 0, c.is_causal});
   Tensors results = grad({out}, std::span(inputs).first(3), {inputs[3]}, backward);
   results.push_back(out);
   return results;
@@ -55,11 +53,30 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(FlashCase{"causal", {2, 3, 128, 64}, {2, 3, 128, 64}, kBFloat16, true},
                       FlashCase{"odd_lengths", {1, 2, 37, 24}, {1, 2, 70, 24}, kFloat16},
                       FlashCase{"shared_heads", {4, 50, 128}, {2, 50, 128}, kBFloat16, true},
-                      FlashCase{"blind_query", {2, 2, 20, 16}, {2, 2, 19, 16}, kFloat16, false, 0, Shape{20, 19}},
-                      FlashCase{"padded_keys", {2, 2, 24, 32}, {2, 2, 24, 32}, kBFloat16, true, 0, Shape{2, 1, 1, 24}},
-                      FlashCase{"dropout", {2, 2, 30, 64}, {2, 2, 45, 64}, kFloat16, true, 0.25},
-                      FlashCase{"deterministic", {2, 1, 2, 300, 8}, {2, 1, 2, 300, 8}, kBFloat16, true, 0, {}, true}),
+                      FlashCase{"blind_query", {2, 2, 20, 16}, {2, 2, 19, 16}, kFloat16, false, Shape{20, 19}},
+                      FlashCase{"padded_keys", {2, 2, 24, 32}, {2, 2, 24, 32}, kBFloat16, true, Shape{2, 1, 1, 24}},
+                      FlashCase{"deterministic", {2, 1, 2, 300, 8}, {2, 1, 2, 300, 8}, kBFloat16, true, {}, true}),
     [](const auto& info) { return info.param.name; });
+
+TEST_F(GpuTest, FlashAttentionDropsTheSameWeightsInEveryPass) {
+  const TensorOptions half{kFloat16, kCuda, true};
+  // With the identity for values, the result is the weights themselves.
+  const Tensor query = randn({2, 2, 30, 16}, half), key = randn({2, 2, 40, 16}, half),
+               cotangent = randn({2, 2, 30, 40}, half),
+               value = eye(40, {kFloat16, kCuda}).expand({2, 2, 40, 40}).clone().requires_grad_();
+  const auto attend = [&](double p) { return nn::scaled_dot_product_attention(query, key, value, {.dropout_p = p}); };
+  const Tensor out = attend(0.25), is_kept = out > 0;
+  EXPECT_THAT(is_kept.to(kFloat32).mean(), Holds(0.75, 0.03));
+  EXPECT_FALSE(equal(attend(0.25) > 0, is_kept));
+  const Tensor weights = softmax(matmul(query.to(kFloat64), key.to(kFloat64).mT()) / 4, -1);
+  const Tensor expected = matmul(where(is_kept, weights / 0.75, 0), value.to(kFloat64));
+  EXPECT_THAT(out, IsNear(expected, 3e-3));
+  const Tensors inputs = {query, key, value}, wanted = grad({expected}, inputs, {cotangent.to(kFloat64)});
+  for (const bool create_graph : {false, true}) {
+    const Tensors grads = grad({out}, inputs, {cotangent}, {.retain_graph = true, .create_graph = create_graph});
+    for (size_t i = 0; i < grads.size(); ++i) EXPECT_THAT(grads[i], IsNear(wanted[i], 3e-3)) << i << create_graph;
+  }
+}
 
 WEFT_DEVICE_SUITE(Attention);
 

@@ -18,11 +18,10 @@ constexpr kernels::Formula kDropout("dropout", [](kernels::Builder& b) {
 
 }  // namespace
 
-Tensor drop(const Tensor& x, double p, double scale, int64_t counter) {
+Tensor drop(const Tensor& x, double p, int64_t counter) {
   Tensor out = allocate_like(x, x.dtype());
-  submit({kDropout, {x}, {out}, {}, {counter, p, scale}});
-  return autograd::derived("dropout", std::move(out), x,
-                           [=](const Tensor& grad) { return drop(grad, p, scale, counter); });
+  submit({kDropout, {x}, {out}, {}, {counter, p, dropout_scale(p)}});
+  return autograd::derived("dropout", std::move(out), x, [=](const Tensor& grad) { return drop(grad, p, counter); });
 }
 
 void check_dropout_probability(const char* op, double p) {
@@ -32,7 +31,7 @@ void check_dropout_probability(const char* op, double p) {
 Tensor dropout(const Tensor& x, double p, bool training, const Generator& generator) {
   check_floating("dropout", x);
   check_dropout_probability("dropout", p);
-  return training && p > 0 ? drop(x, p, dropout_scale(p), generator.reserve(x.numel())) : x;
+  return training && p > 0 ? drop(x, p, generator.reserve(x.numel())) : x;
 }
 
 }  // namespace weft::nn

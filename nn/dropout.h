@@ -4,8 +4,8 @@
 
 namespace weft::nn {
 
-// dropout() with its random numbers already reserved from `counter` on, which multiplies what it keeps by `scale`.
-Tensor drop(const Tensor& x, double p, double scale, int64_t counter);
+// dropout() with its random numbers already reserved from `counter` on.
+Tensor drop(const Tensor& x, double p, int64_t counter);
 
 void check_dropout_probability(const char* op, double p);
 inline double dropout_scale(double p) { return p == 1 ? 0 : 1 / (1 - p); }

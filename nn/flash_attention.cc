@@ -7,7 +7,6 @@
 #include "weft/autograd/tape.h"
 #include "weft/core/tensor_factory.h"
 #include "weft/nn/attention_problem.h"
-#include "weft/nn/dropout.h"
 #include "weft/ops/copy.h"
 #include "weft/ops/creation.h"
 
@@ -42,14 +41,23 @@ Tensor allocate_in_order_of(const Tensor& model, const Shape& sizes) {
 
 Tensor per_row(const Tensor& query) { return allocate(kOp, query.sizes().with(3, 1), kFloat32, query.device()); }
 
-// Weft's own numbers rather than cuDNN's, so that every device and dtype drops the same weights.
-Tensor kept_weights(const Attention& a) {
-  return a.dropout_p > 0 ? drop(ones({}, a.query.options()).expand(a.score_sizes()), a.dropout_p, 1, a.counter)
-                         : Tensor();
+// cuDNN draws numbers of its own, from a seed that Weft's generator gives.
+std::array<Tensor, 2> seed_and_offset(const Attention& a) {
+  if (a.dropout_p == 0) return {};
+  const TensorOptions options{kInt64, a.query.device()};
+  return {full({1, 1, 1, 1}, a.counter, options), zeros({1, 1, 1, 1}, options)};
 }
 
 std::array<int64_t, 3> attributes_of(const Attention& a) {
   return {a.is_causal, std::bit_cast<int64_t>(a.scale), std::bit_cast<int64_t>(a.dropout_p)};
+}
+
+// The last two may be undefined.
+Tensor fused_forward(const Attention& a, const Tensor& log_sums, const Tensor& kept) {
+  Tensor out = allocate_in_order_of(a.query, a.query.sizes().with(3, a.value.size(3)));
+  const auto [seed, offset] = seed_and_offset(a);
+  submit({kForward, {a.query, a.key, a.value, a.bias, seed, offset}, {out, log_sums, kept}, attributes_of(a)});
+  return out;
 }
 
 void composed_backward(autograd::Backward& backward, Attention a) {
@@ -59,7 +67,10 @@ void composed_backward(autograd::Backward& backward, Attention a) {
   for (size_t role = 0; role < roles.size(); ++role) {
     if (backward.needs(role)) inputs.push_back(*roles[role] = roles[role]->view(roles[role]->sizes()));
   }
-  const std::vector<Tensor> grads = grad({composed_attention(a)}, inputs, {backward.grad()}, {.create_graph = true});
+  const Tensor kept = a.dropout_p > 0 ? zeros(a.score_sizes(), {kFloat32, a.query.device()}) : Tensor();
+  if (kept.defined()) fused_forward(a, per_row(a.query), kept);
+  const std::vector<Tensor> grads =
+      grad({composed_attention(a, kept)}, inputs, {backward.grad()}, {.create_graph = true});
   for (size_t role = 0, next = 0; role < roles.size(); ++role) {
     if (backward.needs(role)) backward.give(role, grads[next++]);
   }
@@ -69,13 +80,14 @@ void fused_backward(autograd::Backward& backward, const Attention& a, const Tens
   const auto count = [&](const Tensor& x) {
     return a.key.size(2) % kKeyTile == 0 ? Tensor() : full({x.size(0), 1, 1, 1}, x.size(2), {kInt32, x.device()});
   };
-  const Tensor kept = kept_weights(a), grad = readable(to_layout(backward.grad(), out.dtype(), out.strides())),
-               queries = count(a.query), keys = count(a.key), row_dots = per_row(a.query);
+  const auto [seed, offset] = seed_and_offset(a);
+  const Tensor grad = readable(to_layout(backward.grad(), out.dtype(), out.strides())), queries = count(a.query),
+               keys = count(a.key), row_dots = per_row(a.query);
   const Tensor sums = settings().deterministic ? Tensor() : allocate(kOp, a.query.sizes(), kFloat32, out.device());
   std::array grads = {allocate_in_order_of(a.query, a.query.sizes()), allocate_in_order_of(a.key, a.key.sizes()),
                       allocate_in_order_of(a.value, a.value.sizes())};
   submit({kBackward,
-          {a.query, a.key, a.value, a.bias, kept, out, log_sums, grad, queries, keys},
+          {a.query, a.key, a.value, a.bias, seed, offset, out, log_sums, grad, queries, keys},
           {grads[0], grads[1], grads[2], row_dots, sums},
           attributes_of(a)});
   for (size_t role = 0; role < grads.size(); ++role) backward.give(role, std::move(grads[role]));
@@ -106,9 +118,7 @@ Tensor flash_attention(const Attention& given) {
     a.bias = with_one_batch_dim(empty(sizes, a.query.options()).copy_(a.bias.detach()));
   }
   const bool tracked = autograd::tracks({a.query, a.key, a.value});
-  const Tensor out = allocate_in_order_of(a.query, a.query.sizes().with(3, a.value.size(3)));
-  const Tensor kept = kept_weights(a), log_sums = tracked ? per_row(a.query) : Tensor();
-  submit({kForward, {a.query, a.key, a.value, a.bias, kept}, {out, log_sums}, attributes_of(a)});
+  const Tensor log_sums = tracked ? per_row(a.query) : Tensor(), out = fused_forward(a, log_sums, {});
   if (tracked) {
     const std::array saved = {Saved(a.query), Saved(a.key), Saved(a.value), Saved::output(out)};
     const Tensor query = std::exchange(a.query, {}), key = std::exchange(a.key, {}), value = std::exchange(a.value, {});

@@ -132,6 +132,7 @@ class PointwiseOp::Node final : public autograd::Node {
 };
 
 PointwiseOp::Call PointwiseOp::resolve(List<Operand> args) const {
+  if (args.size() != arity_) fail(name(), "takes ", arity_, " arguments, but got ", args.size());
   Call call;
   for (const Operand& arg : args) {
     const size_t position = call.count++;

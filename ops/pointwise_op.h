@@ -64,6 +64,9 @@ class PointwiseOp final : public kernels::ProgramPrimitive {
   constexpr PointwiseOp(const char* name, Typing typing, Forward /*forward*/, Gradients... gradients)
       : ProgramPrimitive(name),
         typing_(typing),
+        arity_(std::is_invocable_v<Forward, Expr>         ? 1
+               : std::is_invocable_v<Forward, Expr, Expr> ? 2
+                                                          : 3),
         forward_(&call<Forward>),
         gradients_{Gradient{gradients, gradients}...} {}
 
@@ -100,10 +103,27 @@ class PointwiseOp final : public kernels::ProgramPrimitive {
   int fields_used_by(int arg) const;
 
   Typing typing_;
+  size_t arity_;
   Expr (*forward_)(const Point<Expr>&);
   std::array<Gradient, kMostArgs> gradients_;
   mutable std::array<std::atomic<int>, kMostArgs> fields_used_{};
 };
+
+// For users' own ops, of one to three real arguments. The lambdas capture nothing, and there is one gradient for each
+// argument. The op takes tensors and numbers in braces, and lasts as long as the process:
+//
+//   const auto& softsign = pointwise_op("softsign", [](Expr x) { return x / (1 + abs(x)); },
+//                                       [](const auto& v) { return v.grad / square(1 + abs(v.x)); });
+//   Tensor y = softsign({x});
+template <class Forward, class... Gradients>
+const PointwiseOp& pointwise_op(std::string_view name, Forward forward, Gradients... gradients) {
+  static_assert(std::is_empty_v<Forward> && (std::is_empty_v<Gradients> && ...),
+                "the lambdas cannot capture; pass values as arguments");
+  static_assert(std::is_invocable_v<Forward, std::conditional_t<true, Expr, Gradients>...>,
+                "give one gradient for each argument");
+  static const PointwiseOp op(autograd::lasting_name(name), kRealFloatTyping, forward, gradients...);
+  return op;
+}
 
 // The dtype that PyTorch gives a mix of tensors, 0-d tensors and numbers.
 DType result_type(List<Operand> args);

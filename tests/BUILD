@@ -10,7 +10,7 @@ weft_library(
         "oracles.cc",
     ],
     hdrs = glob(["*.h"]),
-    visibility = ["//:__subpackages__"],
+    visibility = ["//visibility:public"],
     deps = [
         "//:weft",
         "//gradcheck:matchers",

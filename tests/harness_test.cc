@@ -38,7 +38,7 @@ TEST_P(Harness, CatchesAWrongGradient) {
   const OpRecord record =
       doubling([](const Tensor& x) { return with_gradient(x, [](const Tensor& grad) { return grad * 2.001; }); });
   EXPECT_EQ(check_forward(record, device()), "");
-  EXPECT_THAT(check_gradient(record, device()), HasSubstr("the gradient of input 0 is wrong in 12 of 12"));
+  EXPECT_THAT(check_gradient(record, device()), HasSubstr("the gradient of input 0 is wrong"));
 }
 
 TEST_P(Harness, CatchesAnOpThatIgnoresStrides) {

@@ -128,7 +128,7 @@ DTypes exact_types(const OpRecord& record) {
 
 std::string check_refusals(const OpRecord& record, Device device) {
   for (const DType dtype : kAllDTypes) {
-    if ((record.dtypes & only(dtype)) != 0) continue;
+    if ((record.dtypes & only(dtype)) != 0 || !record.refuses_other_dtypes) continue;
     try {
       record.run(make_inputs(record.samples[0], dtype, device));
       return concat(record.name, " accepts ", dtype, ", which its record does not list");
@@ -196,14 +196,14 @@ std::string check_gradient(const OpRecord& record, Device device) {
   return for_each_case(
       record, only(kFloat64) | only(kComplex128), [&](const std::vector<Input>& sample, DType dtype) -> std::string {
         const Tensors inputs = make_inputs(sample, dtype, device);
-        if (const GradcheckResult first = gradcheck(record.run, inputs); !first) return first.message;
-        const auto gradients = [&](const Tensors& args) {
-          return gradients_of(record.run(args), args, Arrangement::kContiguous, {.create_graph = true});
-        };
-        if (const GradcheckResult second = gradcheck(gradients, inputs); !second)
-          return "second order: " + second.message;
+        const auto is_empty = [](const Tensor& tensor) { return tensor.numel() == 0; };
+        if (std::ranges::all_of(leaves_of(inputs), is_empty) || std::ranges::all_of(record.run(inputs), is_empty))
+          return "";
+        if (const GradcheckResult result = gradgradcheck(record.run, inputs); !result) return result.message;
         manual_seed(0);
-        const Tensors composed = gradients(inputs), results = results_of(record, inputs);
+        const Tensors composed =
+            gradients_of(record.run(inputs), inputs, Arrangement::kContiguous, {.create_graph = true});
+        const Tensors results = results_of(record, inputs);
         const std::string problem = compare(composed, Arrays(results.end() - std::ssize(composed), results.end()));
         return problem.empty() ? "" : "with create_graph, " + problem;
       });
@@ -224,24 +224,24 @@ std::string check_strided(const OpRecord& record, Device device) {
 }
 
 std::string check_fast_paths(const OpRecord& record, Device device) {
-  return for_each_case(record, only(kFloat32) | only(kFloat16) | only(kBFloat16),
-                       [&](const std::vector<Input>& sample, DType dtype) -> std::string {
-                         const Tensors inputs = make_inputs(sample, dtype, device);
-                         const Arrays expected = arrays_of(results_of(record, copies_of(inputs, kFloat64, kCpu)));
-                         const LaunchLog log;
-                         const Tensors actual = results_of(record, inputs);
-                         const Backends& backends = record.backends;
-                         bool has_run = backends.primitive.empty();
-                         for (const LaunchLog::Entry& entry : log.entries()) {
-                           const bool is_named = entry.primitive == backends.primitive;
-                           const std::string& wanted = device.is_cpu() ? backends.cpu : backends.cuda;
-                           const bool is_right = entry.backend == wanted || (entry.backend == "weft" && !is_named);
-                           if (!is_right) return concat(entry.primitive, " ran on ", entry.backend, ", not ", wanted);
-                           has_run = has_run || is_named;
-                         }
-                         return has_run ? compare(actual, expected, tolerance_of(dtype))
-                                        : concat(backends.primitive, " did not run");
-                       });
+  return for_each_case(
+      record, only(kFloat32) | only(kFloat16) | only(kBFloat16),
+      [&](const std::vector<Input>& sample, DType dtype) -> std::string {
+        const Tensors inputs = make_inputs(sample, dtype, device);
+        const Arrays expected = arrays_of(results_of(record, copies_of(inputs, kFloat64, kCpu)));
+        const LaunchLog log;
+        const Tensors actual = results_of(record, inputs);
+        const Backends& backends = record.backends;
+        bool has_run = backends.primitive.empty();
+        for (const LaunchLog::Entry& entry : log.entries()) {
+          const bool is_named = entry.primitive == backends.primitive;
+          const std::string& wanted = device.is_cpu() ? backends.cpu : backends.cuda;
+          const bool is_right = wanted.empty() || entry.backend == wanted || (entry.backend == "weft" && !is_named);
+          if (!is_right) return concat(entry.primitive, " ran on ", entry.backend, ", not ", wanted);
+          has_run = has_run || is_named;
+        }
+        return has_run ? compare(actual, expected, tolerance_of(dtype)) : concat(backends.primitive, " did not run");
+      });
 }
 
 std::string check_compiled(const OpRecord& record, Device device) {

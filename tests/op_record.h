@@ -45,15 +45,16 @@ class ListFunction : public std::function<std::vector<T>(const std::vector<T>&)>
             [function](const std::vector<T>& args) { return std::vector<T>{function(args)}; }) {}
 };
 
-// Who must run a primitive in float32 and the half types.
+// Who must run a primitive in float32 and the half types. An empty name allows anyone.
 struct Backends {
   std::string primitive, cpu = "weft", cuda = "weft";
 };
 
+inline const Backends kAnyBackend{"", "", ""};
+
 struct OpRecord {
   // The function, and after a slash any variant: "sum/keepdim".
   std::string name;
-  // The op must refuse all others.
   DTypes dtypes;
   ListFunction<Tensor> run;
   // Plain loops or Eigen in double precision, never the code under test.
@@ -65,6 +66,8 @@ struct OpRecord {
   Backends backends = {};
   // Whether to run under set_vendor_kernels(true).
   bool prefers_vendor = false;
+  // Whether the op must throw, naming the dtype, for any that is not listed.
+  bool refuses_other_dtypes = true;
 };
 
 // Each check returns an empty string, or what went wrong.
@@ -74,7 +77,7 @@ using Check = std::string (*)(const OpRecord&, Device);
 std::string check_forward(const OpRecord& record, Device device);
 // Against the CPU, with the result on the device and no transfer on the way.
 std::string check_against_cpu(const OpRecord& record, Device device);
-// First and second derivatives against central differences.
+// First and second derivatives against finite differences.
 std::string check_gradient(const OpRecord& record, Device device);
 // Forward and backward on every Arrangement, mixed, against contiguous copies.
 std::string check_strided(const OpRecord& record, Device device);

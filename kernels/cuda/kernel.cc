@@ -7,30 +7,29 @@
 #include "weft/kernels/cuda/compiler.h"
 #include "weft/kernels/cuda/graph.h"
 #include "weft/kernels/prelude_source.h"
+#include "weft/kernels/source_launch.h"
 
 namespace weft::kernels::cuda {
 namespace {
 
 using weft::cuda::check;
 
-cudaKernel_t load(const std::string& source, int architecture) {
+// The first `shared_prefix` characters are the same in many sources, and so are left out of the key.
+cudaLibrary_t load(std::string_view source, size_t shared_prefix, int architecture) {
   struct Entry {
     std::once_flag once;
-    cudaKernel_t kernel = nullptr;
+    cudaLibrary_t library = nullptr;
   };
-  static auto& entries = *new std::map<std::pair<int, std::string>, Entry>;
+  static auto& entries = *new std::map<std::tuple<int, size_t, std::string>, Entry>;
   static constinit std::mutex mutex;
   std::unique_lock lock(mutex);
-  // The prelude is the same for all.
-  Entry& entry = entries[{architecture, source.substr(sizeof embedded::kPrelude - 1)}];
+  Entry& entry = entries[{architecture, shared_prefix, std::string(source.substr(shared_prefix))}];
   lock.unlock();
   std::call_once(entry.once, [&] {
-    const std::string cubin = compile_to_cubin(source, architecture);
-    cudaLibrary_t library = nullptr;
-    check(cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "load kernel");
-    check(cudaLibraryEnumerateKernels(&entry.kernel, 1, library), "load kernel");
+    const std::string cubin = compile_to_cubin(std::string(source), architecture);
+    check(cudaLibraryLoadData(&entry.library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "load kernel");
   });
-  return entry.kernel;
+  return entry.library;
 }
 
 }  // namespace
@@ -47,7 +46,10 @@ std::string kernel_source(std::string_view name, std::string_view definitions, s
 Kernel::Kernel(Device device, const std::string& source, int threads) : threads_(threads) {
   const weft::cuda::DeviceGuard guard(device);
   const int architecture = weft::cuda::describe(device).architecture;
-  handle_ = load(source, architecture);
+  cudaKernel_t kernel = nullptr;
+  check(cudaLibraryEnumerateKernels(&kernel, 1, load(source, sizeof embedded::kPrelude - 1, architecture)),
+        "load kernel");
+  handle_ = kernel;
   overlaps_previous_ = architecture >= 90;
 }
 
@@ -65,6 +67,30 @@ void Kernel::launch(Stream stream, int64_t blocks, const void* args) const {
   void* parameter = const_cast<void*>(args);
   if (KernelTap* tap = KernelTap::current()) return tap->launch(config, handle_, &parameter);
   check(cudaLaunchKernelExC(&config, handle_, &parameter), "launch");
+}
+
+void launch_source(Stream stream, const SourceLaunch& launch, std::span<const Argument> arguments) {
+  const char* op = launch.function;
+  const weft::cuda::DeviceGuard guard(stream.device());
+  cudaKernel_t kernel = nullptr;
+  check(cudaLibraryGetKernel(&kernel, load(launch.source, 0, weft::cuda::describe(stream.device()).architecture), op),
+        concat("find extern \"C\" __global__ ", op));
+  // CUDA would copy as many bytes as the kernel wants, whatever was given.
+  std::vector<void*> addresses;
+  for (size_t offset = 0, bytes = 0; addresses.size() <= arguments.size();) {
+    const size_t position = addresses.size();
+    if (cudaFuncGetParamInfo(kernel, position, &offset, &bytes) != cudaSuccess) bytes = 0;
+    const size_t given = position < arguments.size() ? arguments[position].bytes : 0;
+    cudaGetLastError();
+    if (bytes != given) fail(op, "parameter ", position, " has ", bytes, " bytes, but its argument has ", given);
+    addresses.push_back(given > 0 ? const_cast<void*>(arguments[position].address) : nullptr);
+  }
+  if (launch.blocks < 0 || launch.blocks > std::numeric_limits<int32_t>::max())
+    fail(op, "a kernel cannot have ", launch.blocks, " blocks");
+  if (launch.blocks == 0) return;
+  check(cudaLaunchKernel(kernel, dim3(launch.blocks), dim3(launch.threads), addresses.data(), launch.shared_bytes,
+                         weft::cuda::native(stream)),
+        op);
 }
 
 }  // namespace weft::kernels::cuda

@@ -12,7 +12,8 @@ void check(cudnnStatus_t status) {
 }
 
 cudnnDataType_t data_type(DType dtype) {
-  if (!is_floating(dtype)) return dtype == kBool ? CUDNN_DATA_BOOLEAN : CUDNN_DATA_INT32;
+  if (dtype == kBool) return CUDNN_DATA_BOOLEAN;
+  if (is_integer(dtype)) return dtype == kInt32 ? CUDNN_DATA_INT32 : CUDNN_DATA_INT64;
   if (is_half(dtype)) return dtype == kFloat16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
   return dtype == kFloat32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
 }

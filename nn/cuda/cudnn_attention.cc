@@ -28,10 +28,11 @@ class AttentionGraph : Graph {
     apply(CUDNN_POINTWISE_ADD, {top, apply(CUDNN_POINTWISE_LOG, {total})},
           has(kLogSums) ? operand(kLogSums) : per_row());
     Value weights =
-        apply(CUDNN_POINTWISE_DIV, {powers, total}, temporary(scores.sizes, has(kKept) ? kFloat32 : dtype_));
-    if (has(kKept)) {
-      weights = apply(CUDNN_POINTWISE_MUL, {times(weights, constant(dropout_scale(dropout_p_))), operand(kKept)},
-                      temporary(scores.sizes, dtype_));
+        apply(CUDNN_POINTWISE_DIV, {powers, total}, temporary(scores.sizes, has(kSeed) ? kFloat32 : dtype_));
+    if (has(kSeed)) {
+      weights = times(weights, draw_kept(has(kKept) ? operand(kKept) : temporary(scores.sizes)));
+      weights =
+          apply(CUDNN_POINTWISE_MUL, {weights, constant(dropout_scale(dropout_p_))}, temporary(scores.sizes, dtype_));
     }
     matmul(weights, operand(kValue), operand(kResult));
     return prepare("scaled_dot_product_attention");
@@ -39,6 +40,7 @@ class AttentionGraph : Graph {
 
   std::unique_ptr<Executable> backward() {
     if (has(kKeyCount)) std::tie(queries_, keys_) = std::pair(operand(kQueryCount), operand(kKeyCount));
+    const Out kept = has(kSeed) ? Out(draw_kept(temporary(query_.sizes.with(3, key_.sizes[3])))) : std::nullopt;
     const Value grad = operand(kResultGrad);
     const Value products = times(grad, operand(kResult));
     const Value row_dots =
@@ -48,8 +50,7 @@ class AttentionGraph : Graph {
     const Value shifted = apply(CUDNN_POINTWISE_SUB, {masked_by_counts(biased_scores()), operand(kLogSums)});
     const Value weights = apply(CUDNN_POINTWISE_EXP, {masked_causally(shifted)});
 
-    const Out kept = has(kKept) ? Out(operand(kKept)) : std::nullopt,
-              rescale = has(kKept) ? Out(constant(dropout_scale(dropout_p_))) : std::nullopt;
+    const Out rescale = kept ? Out(constant(dropout_scale(dropout_p_))) : std::nullopt;
     sum_over_queries(times(times(weights, kept), rescale), grad, kValueGrad);
     const Value weights_grad = matmul(grad, operand(kValue, true));
     limit_product(queries_, keys_, {});
@@ -65,6 +66,7 @@ class AttentionGraph : Graph {
   }
 
  private:
+  Value draw_kept(const Value& out) { return bernoulli(1 - dropout_p_, operand(kSeed), operand(kOffset), out); }
   Value times(const Value& x, const Out& factor) { return factor ? apply(CUDNN_POINTWISE_MUL, {x, *factor}) : x; }
   Value masked(const Value& scores, const Value& is_visible) {
     return apply(CUDNN_POINTWISE_BINARY_SELECT, {scores, constant(-INFINITY), is_visible});

@@ -108,6 +108,20 @@ Value Graph::reduce(cudnnReduceTensorOp_t mode, const Value& x, const Value& out
   return out;
 }
 
+Value Graph::bernoulli(double probability, const Value& seed, const Value& offset, const Value& out) {
+  const cudnnRngDistribution_t kind = CUDNN_RNG_DISTRIBUTION_BERNOULLI;
+  graph_.operations.emplace_back(CUDNN_BACKEND_OPERATION_RNG_DESCRIPTOR)
+      .refer(CUDNN_ATTR_OPERATION_RNG_YDESC, out.descriptor)
+      .refer(CUDNN_ATTR_OPERATION_RNG_SEED, seed.descriptor)
+      .refer(CUDNN_ATTR_OPERATION_RNG_OFFSET_DESC, offset.descriptor)
+      .refer(CUDNN_ATTR_OPERATION_RNG_DESC,
+             Descriptor(CUDNN_BACKEND_RNG_DESCRIPTOR)
+                 .set(CUDNN_ATTR_RNG_DISTRIBUTION, CUDNN_TYPE_RNG_DISTRIBUTION, &kind)
+                 .set(CUDNN_ATTR_RNG_BERNOULLI_DIST_PROBABILITY, CUDNN_TYPE_DOUBLE, &probability)
+                 .finalize());
+  return out;
+}
+
 Value Graph::transpose(const Value& x, DType dtype) {
   Value out = temporary(swapped(x.sizes), swapped(x.strides), dtype);
   graph_.operations.emplace_back(CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR)

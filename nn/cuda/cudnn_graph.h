@@ -26,6 +26,7 @@ class Graph {
   Value matmul(const Value& a, const Value& b, const Out& out = {});
   Value apply(cudnnPointwiseMode_t mode, List<Value> args, const Out& out = {});
   Value reduce(cudnnReduceTensorOp_t mode, const Value& x, const Value& out);
+  Value bernoulli(double probability, const Value& seed, const Value& offset, const Value& out);
   // These give temporaries: x's last two dimensions swapped; the coordinate along one; a bool.
   Value transpose(const Value& x, DType dtype);
   Value index(const Value& model, int64_t dim);
