@@ -13,6 +13,10 @@ std::string_view summary(const Json::exception& error) { return std::string_view
 
 }  // namespace
 
+bool could_start_object(std::string_view text) {
+  return text.find_first_not_of(" \t\r\n\xef\xbb\xbf") == text.find('{');
+}
+
 Json parse_object(const File& file, const char* label, const std::string& text) {
   std::vector<std::set<std::string>> keys;
   const auto check = [&](int depth, Json::parse_event_t event, const Json& value) {

@@ -14,6 +14,9 @@ using Json = nlohmann::json;
 // The limit that safetensors sets for a header.
 inline constexpr uint64_t kMostJsonBytes = 100'000'000;
 
+// Whether nothing but spaces and a byte order mark comes before a brace or the end.
+bool could_start_object(std::string_view text);
+
 // Parses an object in which no key repeats. `label` is how errors refer to the text.
 Json parse_object(const File& file, const char* label, const std::string& text);
 

@@ -24,8 +24,7 @@ Index read_index(const InputFile& file) {
   constexpr const char* kExpected = "an index of shards";
   if (file.size() > kMostJsonBytes) file.refuse_format(kExpected, "it is larger than 100 MB");
   const std::string text = file.read(0, file.size());
-  if (text.substr(0, text.find('{')).find_first_not_of(" \t\r\n\xef\xbb\xbf") != std::string::npos)
-    file.refuse_format(kExpected, "it is not a JSON object");
+  if (!could_start_object(text)) file.refuse_format(kExpected, "it is not a JSON object");
   const Json json = parse_object(file, "the index", text);
   const auto shards = json.find("weight_map");
   if (shards == json.end() || !shards->is_object() || !std::ranges::all_of(*shards, &Json::is_string))

@@ -16,11 +16,13 @@ struct Entry {
 };
 
 std::string read_header(const InputFile& file) {
+  constexpr const char* kExpected = "a safetensors file";
   uint64_t length = 0;
   file.read(0, kLengthBytes, &length);
   if (length > kMostJsonBytes)
-    file.refuse_format("a safetensors file",
-                       concat("its header would have ", length, " bytes, past the limit of 100 MB"));
+    file.refuse_format(kExpected, concat("its header would have ", length, " bytes, past the limit of 100 MB"));
+  // The start of a zip or gzip file can pass for a length.
+  if (!could_start_object(file.read(kLengthBytes, 1))) file.refuse_format(kExpected, "its header is not a JSON object");
   return file.read(kLengthBytes, length);
 }
 

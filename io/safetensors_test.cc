@@ -47,6 +47,7 @@ TEST(Safetensors, NamesWhatIsWrong) {
   };
   const std::pair<std::string, const char*> cases[] = {
       {"PK\3\4...........", "zip archive"},
+      {"\x1f\x8b\x08\0\0\0\0\0\0\3"s, "gzip"},
       {"version https://git-lfs", "Git LFS"},
       {"\n<!DOCTYPE html>", "HTML"},
       {"\x80\2\x8a\nl\xfc\x9c\x46\xf9", "pickle"},
@@ -54,7 +55,7 @@ TEST(Safetensors, NamesWhatIsWrong) {
       {"Entry not found", "not a safetensors file"},
       {packed("{"), "not valid JSON"},
       {packed("[]"), "not a JSON object"},
-      {packed(std::string(10000, '[')), "nested too deeply"},
+      {packed("{\"a\":" + std::string(10000, '[')), "nested too deeply"},
       {only(entry("a", "U64", "1", 0, 8), std::string(8, '\xff')), "int64, the nearest of Weft's dtypes, cannot hold"},
       {only(R"("__metadata__":{"a":1})"), "metadata"},
       {only(R"("a":3)"), "needs a dtype"},
