@@ -1,9 +1,11 @@
 // Trains a small convolutional network to tell ten kinds of clothing apart.
 //
-//   ./bazelw run //examples:fashion_mnist -- [--data DIR] [--device cpu|cuda] [--epochs N]
+//   ./bazelw run //examples:fashion_mnist -- [--data DIR] [--device cpu|cuda] [--epochs N] [--checkpoint FILE] [--log
+//   DIR]
 
 #include <format>
 #include <iostream>
+#include <optional>
 
 #include "weft/examples/fashion_mnist_data.h"
 #include "weft/examples/fashion_mnist_options.h"
@@ -16,19 +18,31 @@ namespace {
 
 constexpr int64_t kBatchSize = 128;
 
-void train(nn::Sequential& model, const Dataset& data, int epochs) {
+void train(nn::Sequential& model, const Dataset& data, const Options& options) {
   const Device device = data.images.device();
-  const int64_t count = data.labels.numel(), batches = (count + kBatchSize - 1) / kBatchSize;
+
+  // The loader cuts the data into batches, in a new random order each epoch.
+  io::DataLoader loader(io::dataset(data.images, data.labels), {.batch_size = kBatchSize, .shuffle = true});
+  const auto steps_taken = [&] { return loader.epoch() * loader.size() + loader.batch(); };
 
   // The optimizer shares the model's tensors, and the schedule lowers its learning rate to zero by the last step.
   optim::SGD sgd(model.parameters(), {.lr = 0.05, .momentum = 0.9, .weight_decay = 5e-4});
-  optim::CosineSchedule schedule(sgd, epochs * batches);
+  optim::CosineSchedule schedule(sgd, options.epochs * loader.size());
+
+  // These four are all that a stopped run needs in order to go on.
+  const io::CheckpointParts parts = {{"model", model}, {"optimizer", sgd}, {"schedule", schedule}, {"loader", loader}};
+  if (options.checkpoint && exists(*options.checkpoint)) {
+    io::load_checkpoint(*options.checkpoint, parts);
+    std::cout << "resuming after epoch " << loader.epoch() << '\n';
+  }
+  std::optional<io::SummaryWriter> log;
+  if (options.log) log = io::SummaryWriter(*options.log, {.purge_step = steps_taken() + 1});
 
   // compile() fuses the forward pass, the backward pass and the update. Without it, the same lines run op by op.
-  auto step = compile([&](const Tensor& rows) {
+  auto step = compile([&](const Tensor& images, const Tensor& labels) {
     // On a GPU, convolutions and products run in bfloat16, while the weights and the loss stay float32.
     const Autocast mixed(device.is_cuda() ? std::optional(kBFloat16) : std::nullopt);
-    const Tensor loss = nn::cross_entropy(model(data.images.index({rows})), data.labels.index({rows}));
+    const Tensor loss = nn::cross_entropy(model(images), labels);
 
     sgd.zero_grad();  // Forget the last batch's gradients,
     loss.backward();  // find this batch's,
@@ -38,17 +52,20 @@ void train(nn::Sequential& model, const Dataset& data, int epochs) {
   });
 
   model.train();
-  for (int epoch = 1; epoch <= epochs; ++epoch) {
-    Progress progress(std::format("epoch {}/{}", epoch, epochs), batches);
+  while (loader.epoch() < options.epochs) {
+    Progress progress(std::format("epoch {}/{}", loader.epoch() + 1, options.epochs), loader.size());
     // The sum stays on the device: reading each loss with item() would make the host wait at every step.
     Tensor total_loss = zeros({}, {.device = device});
 
-    // A new random order each epoch, cut into batches of row numbers.
-    for (const Tensor& rows : split(randperm(count, {.device = device}), kBatchSize)) {
-      total_loss += step(rows);
+    for (auto [images, labels] : loader) {
+      const Tensor loss = step(images, labels);
+      total_loss += loss;
+      if (log) log->add_scalar("loss", loss, steps_taken());
       progress.advance();
     }
-    progress.finish(std::format("loss {:.4f}", (total_loss / batches).item<double>()));
+    progress.finish(std::format("loss {:.4f}", (total_loss / loader.size()).item<double>()));
+    if (log) log->flush();
+    if (options.checkpoint) io::save_checkpoint(*options.checkpoint, parts);
   }
 }
 
@@ -69,7 +86,7 @@ void run(const Options& options) {
   manual_seed(options.seed);
   nn::Sequential model = cnn();
   model.to(device);
-  train(model, training, options.epochs);
+  train(model, training, options);
   std::cout << std::format("test accuracy: {:.4f}\n", accuracy(model, test));
 }
 

@@ -15,6 +15,10 @@ Options parse_options(int argc, char** argv) {
       ->check(CLI::Range(1, 1'000'000))
       ->capture_default_str();
   app.add_option("--seed", options.seed, "Of the initial weights and the order of the images")->capture_default_str();
+  app.add_option("--checkpoint", options.checkpoint,
+                 "Saves the run here after each epoch, and resumes from it if it exists")
+      ->type_name("FILE");
+  app.add_option("--log", options.log, "Logs each step's loss in this folder, for TensorBoard")->type_name("DIR");
   tools::parse_command_line(app, argc, argv);
   return options;
 }

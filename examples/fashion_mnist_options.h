@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 namespace weft::examples {
@@ -12,6 +13,7 @@ struct Options {
   std::string device;
   int epochs = 3;
   uint64_t seed = 0;
+  std::optional<std::filesystem::path> checkpoint, log;
 };
 
 // Exits after --help or a wrong argument.
