@@ -116,7 +116,7 @@ struct DataLoaderBase::State {
   std::optional<Workers> workers;
 };
 
-DataLoaderBase::Pass::Pass(std::shared_ptr<State> state) {
+DataLoaderBase::Pass::Pass(const std::shared_ptr<State>& state) {
   if (std::exchange(state->is_in_loop, true)) fail(kOp, "a loop over this loader is already running");
   state_.reset(state.get(), [state](State* /*same*/) { state->end_loop(); });
 }

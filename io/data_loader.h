@@ -52,7 +52,7 @@ class DataLoaderBase : public Stateful {
   // One loop, from the loader's position to the end of the epoch. The workers live no longer than it does.
   class Pass {
    public:
-    explicit Pass(std::shared_ptr<State> state);
+    explicit Pass(const std::shared_ptr<State>& state);
 
     // Empty at the end of the epoch.
     std::vector<Tensor> next();
@@ -83,7 +83,7 @@ class DataLoader final : public DataLoaderBase {
     using value_type = Batch;
     using difference_type = std::ptrdiff_t;
 
-    const Batch& operator*() const { return batch_; }
+    Batch operator*() const { return batch_; }
     Iterator& operator++() {
       batch_ = {};  // The next batch can then have its memory.
       std::ranges::move(pass_.next(), batch_.begin());
