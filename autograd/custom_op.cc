@@ -70,7 +70,7 @@ bool BackwardCall::needs(size_t input) const { return backward_.needs(checked(in
 CustomOp::CustomOp(std::string_view name, Functions functions)
     : name_(autograd::lasting_name(name)), functions_(std::make_shared<const Functions>(std::move(functions))) {}
 
-Tensors CustomOp::apply(const Tensors& inputs) const {
+Tensors CustomOp::operator()(const Tensors& inputs) const {
   Tensors outputs;
   {
     const NoGrad no_grad;
@@ -105,7 +105,7 @@ Tensors CustomOp::apply(const Tensors& inputs) const {
 }
 
 Tensor CustomOp::only(const Tensors& outputs) const {
-  if (outputs.size() != 1) fail(name_, "has ", outputs.size(), " outputs, so call it through apply()");
+  if (outputs.size() != 1) fail(name_, "has ", outputs.size(), " outputs, so give it its inputs in braces");
   return outputs[0];
 }
 

@@ -46,11 +46,11 @@ class CustomOp {
                         }}) {}
 
   // For any number of outputs.
-  Tensors apply(const Tensors& inputs) const;
+  Tensors operator()(const Tensors& inputs) const;
   // For one.
   template <std::convertible_to<Tensor>... Inputs>
   Tensor operator()(const Inputs&... inputs) const {
-    return only(apply({inputs...}));
+    return only((*this)(Tensors{inputs...}));
   }
 
  private:

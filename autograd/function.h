@@ -14,21 +14,28 @@ using Tensors = std::vector<Tensor>;
 
 namespace detail {
 
+inline constexpr size_t kMostParameters = 8;
+
+// Whether the function takes these tensors, or more, one by one.
 template <class Function, class... Args>
-constexpr size_t count_parameters() {
-  constexpr size_t kMost = 8;
-  if constexpr (sizeof...(Args) > kMost) {
-    return 0;
-  } else if constexpr (std::is_invocable_v<Function&, Args...>) {
-    return sizeof...(Args);
+constexpr bool takes_tensors() {
+  if constexpr (sizeof...(Args) > kMostParameters) {
+    return false;
   } else {
-    return count_parameters<Function, const Tensor&, Args...>();
+    return std::is_invocable_v<Function&, const Args&...> || takes_tensors<Function, Tensor, Args...>();
   }
 }
 
-// How many tensors the function takes one by one; 0 if it cannot be called so.
-template <class Function>
-inline constexpr size_t kParameterCount = count_parameters<Function, const Tensor&>();
+template <class Function, class... Args>
+Tensors spread(Function& function, const Tensors& all, const Args&... first) {
+  if constexpr (std::is_invocable_v<Function&, const Args&...> && sizeof...(Args) > 0) {
+    if (all.size() == sizeof...(Args)) return Tensors{function(first...)};
+  }
+  if constexpr (takes_tensors<Function, Tensor, Args...>()) {
+    if (all.size() > sizeof...(Args)) return spread(function, all, first..., all[sizeof...(Args)]);
+  }
+  fail("call", "the function does not take ", all.size(), " tensors");
+}
 
 }  // namespace detail
 
@@ -41,15 +48,9 @@ class TensorFunction : public std::function<Tensors(const Tensors&)> {
       : function([given = std::move(given)](const Tensors& args) mutable { return Tensors{given(args)}; }) {}
 
   template <class Function>
-    requires(!std::invocable<Function&, const Tensors&> && detail::kParameterCount<Function> > 0)
+    requires(!std::invocable<Function&, const Tensors&> && detail::takes_tensors<Function, Tensor>())
   TensorFunction(Function given)
-      : function([given = std::move(given)](const Tensors& args) mutable {
-          constexpr size_t kCount = detail::kParameterCount<Function>;
-          if (args.size() != kCount) fail("call", "a function of ", kCount, " tensors was given ", args.size());
-          return [&]<size_t... kPosition>(std::index_sequence<kPosition...>) {
-            return Tensors{given(args[kPosition]...)};
-          }(std::make_index_sequence<kCount>());
-        }) {}
+      : function([given = std::move(given)](const Tensors& args) mutable { return detail::spread(given, args); }) {}
 };
 
 }  // namespace weft

@@ -18,6 +18,7 @@ weft_library(
         "//tools:command_line",
     ],
 ) for name in [
+    "derivatives",
     "ops",
     "overhead",
     "sweep",

@@ -2,7 +2,10 @@ load("//tools:rules.bzl", "weft_binary", "weft_library", "weft_tests")
 
 weft_library(
     name = "models",
-    hdrs = ["models.h"],
+    hdrs = [
+        "models.h",
+        "poisson.h",
+    ],
     visibility = ["//benchmarks:__pkg__"],
     deps = ["//:weft"],
 )
@@ -36,7 +39,25 @@ weft_binary(
     ],
 )
 
-weft_tests(deps = {"fashion_mnist_data_test": [":fashion_mnist_support"]})
+weft_binary(
+    name = "pinn",
+    srcs = ["pinn.cc"],
+    deps = [
+        ":models",
+        "//tools:command_line",
+    ],
+)
+
+weft_library(
+    name = "custom_op",
+    hdrs = ["custom_op.h"],
+    deps = ["//:weft"],
+)
+
+weft_tests(deps = {
+    "custom_op_test": [":custom_op"],
+    "fashion_mnist_data_test": [":fashion_mnist_support"],
+})
 
 weft_library(
     name = "file",

@@ -76,7 +76,7 @@ class FirstOrder {
       if (GradcheckResult result = check_variable(v); severity(result.verdict) > severity(worst.verdict))
         worst = std::move(result);
     }
-    if (worst.passed && !probe_.is_connected())
+    if (worst.passed && !probe_.is_connected() && !probe_.problem().source_scale)
       return failure(kNothingChecked,
                      "no output depends on any input that requires a gradient; use the function's arguments, not "
                      "captured tensors");
@@ -217,6 +217,9 @@ class FirstOrder {
     evidence.numeric = (evidence.numeric_jacobian * weights_[sum]).sum(1);
 
     std::vector<Suspect> suspects;
+    const auto for_sum = [&](int64_t coordinate) {
+      return Suspect{coordinate, {}, sum, number(evidence.analytic[coordinate])};
+    };
     const auto add_worst = [&](const Tensor& ratios, int64_t most, const auto& suspect_at) {
       const auto [worst, coordinates] = topk(ratios, std::min(most, inspector.size()));
       const std::vector<int64_t> chosen =
@@ -225,12 +228,13 @@ class FirstOrder {
     };
     add_worst(excess.amax(1), options_.full ? inspector.size() : kMostSuspects, [&](int64_t coordinate) {
       const auto output = excess[coordinate].argmax().item<int64_t>();
-      return Suspect{coordinate, output, sum, number(analytic[coordinate][output])};
+      const double claimed = number(analytic[coordinate][output]);
+      // It may be 0 times another output's infinite slope.
+      return std::isfinite(claimed) ? Suspect{coordinate, output, sum, claimed} : for_sum(coordinate);
     });
     // Each row may be right, and yet not their sum.
     const Tensor terms = analytic * weights_[sum];
-    add_worst(abs(terms.sum(1) - evidence.analytic) / (rtol_ * abs(terms).sum(1) + 1e-300), kMostSuspects,
-              [&](int64_t coordinate) { return Suspect{coordinate, {}, sum, number(evidence.analytic[coordinate])}; });
+    add_worst(abs(terms.sum(1) - evidence.analytic) / (rtol_ * abs(terms).sum(1) + 1e-300), kMostSuspects, for_sum);
     return suspects;
   }
 

@@ -49,6 +49,8 @@ Problem backward_of(const Problem& problem, const Generator& generator) {
   const checker::Probe probe(problem);
   Problem next = problem;
   next.create_graph = false;
+  next.source_scale =
+      std::max(problem.source_scale.value_or(0), checker::number(abs(checker::finite_part(probe.values())).amax()));
   next.output_names.clear();
   for (const Variable& variable : problem.variables) next.output_names.push_back("the gradient of " + variable.name);
   for (const Tensor& output : probe.outputs()) {

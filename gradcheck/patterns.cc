@@ -28,6 +28,10 @@ std::string likely_slip(const Evidence& e) {
   if (!analytic.any().item<bool>())
     return "The tape gives only zeros: a gradient is missing, or the input is detached.";
   if (equal(e.analytic, e.for_other_weights)) return "It ignores the incoming gradient.";
+  const Tensor& jacobian = e.analytic_jacobian;
+  if (jacobian.defined() && count_misses(jacobian, e.numeric_jacobian) == 0)
+    return "Each output alone gets the right gradient, so it is not linear in the incoming one, or mistakes its "
+           "strides.";
   if (explains(-analytic)) return "The sign is wrong.";
 
   const Tensor gradient = from_coordinates(e.analytic, e.model);
@@ -47,12 +51,7 @@ std::string likely_slip(const Evidence& e) {
   for (int dim = 0; dim < gradient.dim(); ++dim) {
     if (explained_by(flip(gradient, {dim}))) return std::format("It is reversed along dimension {}.", dim);
   }
-  const Tensor& jacobian = e.analytic_jacobian;
-  if (!jacobian.defined()) return "";
-  if (count_misses(jacobian, e.numeric_jacobian) == 0)
-    return "Each output alone gets the right gradient, so it is not linear in the incoming one, or mistakes its "
-           "strides.";
-  if (jacobian.size(0) == jacobian.size(1) && count_misses(jacobian.t(), e.numeric_jacobian) == 0)
+  if (jacobian.defined() && jacobian.size(0) == jacobian.size(1) && count_misses(jacobian.t(), e.numeric_jacobian) == 0)
     return "The Jacobian is transposed: the backward pass applies the forward map, rather than its transpose.";
   return "";
 }

@@ -24,6 +24,9 @@ struct Problem {
   std::vector<std::string> output_names;
   // Whether to take gradients on the tape, where ops compute them another way.
   bool create_graph = false;
+  // For a function that is itself a gradient: the size of the values that it was computed from. Its own may be far
+  // smaller, and carry their rounding errors.
+  std::optional<double> source_scale;
 };
 
 Tensor coordinates_of(const Tensor& tensor);

@@ -122,7 +122,7 @@ class Ladder {
   }
 
   static Finding finding(Verdict verdict, const Rung& rung) {
-    return {verdict, rung.slope, rung.error, rung.below, rung.above};
+    return {verdict, rung.slope, rung.error, rung.below + 0.0, rung.above + 0.0};
   }
 
   const Claim& claim_;

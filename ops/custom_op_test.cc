@@ -15,13 +15,13 @@ TEST_P(Custom, AnOpMayHaveSeveralInputsAndOutputs) {
                        c.needs(1) ? (c.grad(0) * c.input(0)).sum() + c.grad(3) : Tensor()};
       });
   const Tensor x = randn({3}, leaf(kFloat64)), y = randn({}, leaf(kFloat64));
-  EXPECT_THAT(gradgradcheck([&](const Tensors& args) { return op.apply(args); }, {x, y}), Passes());
-  const Tensors outputs = op.apply({x, y});
+  EXPECT_THAT(gradgradcheck(op, {x, y}), Passes());
+  const Tensors outputs = op({x, y});
   outputs[3].zero_();
   outputs[1].sum().backward();
   EXPECT_THAT(x.grad(), IsNear(exp(x)));
   EXPECT_NE(y.item<double>(), 0);
-  EXPECT_REFUSED(op(x, y), "scale_and_sum", "apply()");
+  EXPECT_REFUSED(op(x, y), "scale_and_sum", "in braces");
 }
 
 TEST_P(Custom, SlipsInAnOpAreNamed) {
