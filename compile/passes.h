@@ -27,6 +27,10 @@ void fold_activations(Work& work);
 // Merges each program with those whose results it reads, wherever one kernel can do both.
 void fuse(Work& work);
 
+// Replaces a load by the arithmetic that made it, where the kernel loads that arithmetic's inputs anyway. The backward
+// pass of a norm and a ReLU, for one, then reads only the norm's input.
+void recompute_from_shared_loads(Work& work);
+
 // Deals the tasks onto three parallel branches: the longest chain, work that the chain will wait for, and work that
 // can lag, such as weight gradients. A branch for every independent task would cost more to start than it gains.
 void assign_branches(Work& work);

@@ -128,4 +128,47 @@ Passes plan_passes(const Program& program, const Space& space) {
   return passes;
 }
 
+int64_t swept_bytes(const Program& program, const Passes& passes, const std::vector<int>& roots) {
+  std::vector<bool> is_needed(program.nodes.size());
+  int64_t bytes = 0;
+  for (int i = static_cast<int>(program.nodes.size()) - 1; i >= 0; --i) {
+    const Node& node = program.nodes[i];
+    if (std::ranges::count(roots, i) == 0 && !(is_needed[i] && passes.is_swept[i])) continue;
+    if (node.op == Op::kLoad || node.op == Op::kGather) bytes += itemsize(node.dtype);
+    for (const int arg : node.args) {
+      if (arg != Node::kNone) is_needed[arg] = true;
+    }
+  }
+  return bytes;
+}
+
+Program store_early(const Program& program, Passes& passes) {
+  std::vector<bool> waits;
+  for (const Node& node : program.nodes)
+    waits.push_back(is_reduction(node.op) ||
+                    std::ranges::any_of(node.args, [&](int arg) { return arg != Node::kNone && waits[arg]; }));
+  Program later = program;
+  for (const int root : std::vector(passes.sweeps[1])) {
+    const Node& store = program.nodes[root];
+    if (store.op != Op::kStore || waits[root] || !passes.is_swept[store.args[0]]) continue;
+    const auto has_target = [&](const Node& node) {
+      return node.access != Node::kNone &&
+             program.accesses[node.access].operand == program.accesses[store.access].operand;
+    };
+    if (std::ranges::count_if(program.nodes, has_target) > 1) continue;
+    Program reloading = later;
+    reloading.nodes[store.args[0]] = {.op = Op::kLoad, .dtype = store.dtype, .access = store.access};
+    Passes moved = passes;
+    std::erase(moved.sweeps[1], root);
+    moved.sweeps[0].push_back(root);
+    const auto traffic = [](const Program& first, const Program& second, const Passes& order) {
+      return swept_bytes(first, order, order.sweeps[0]) + swept_bytes(second, order, order.sweeps[1]);
+    };
+    if (traffic(program, reloading, moved) >= traffic(program, later, passes)) continue;
+    later = std::move(reloading);
+    passes = std::move(moved);
+  }
+  return later;
+}
+
 }  // namespace weft::kernels

@@ -55,4 +55,11 @@ struct Passes {
 
 Passes plan_passes(const Program& program, const Space& space);
 
+// The bytes that these roots of a sweep load at each point.
+int64_t swept_bytes(const Program& program, const Passes& passes, const std::vector<int>& roots);
+
+// For two sweeps over operands that do not overlap. Moves a write into the first, if reading it back costs the second
+// less than computing it again. Returns the program for the second, with the same numbering.
+Program store_early(const Program& program, Passes& passes);
+
 }  // namespace weft::kernels

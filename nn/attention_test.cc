@@ -78,6 +78,25 @@ TEST_F(GpuTest, FlashAttentionDropsTheSameWeightsInEveryPass) {
   }
 }
 
+TEST_F(GpuTest, FlashAttentionGivesOneProjectionItsGradientInOnePiece) {
+  const Tensor packed = randn({2, 40, 96}, {kFloat16, kCuda, true}),
+               cotangent = randn({2, 2, 40, 16}, packed.options());
+  const auto gradient = [&](DType dtype) {
+    Tensors parts = chunk(packed.to(dtype), 3, -1);
+    for (Tensor& part : parts) part = part.unflatten(-1, {2, 16}).transpose(1, 2);
+    return grad({nn::scaled_dot_product_attention(parts[0], parts[1], parts[2])}, {packed}, {cotangent.to(dtype)})[0];
+  };
+  EXPECT_THAT(gradient(kFloat16), IsNear(gradient(kFloat64), 3e-3));
+  EXPECT_EQ(backend_of("cat", [&] { gradient(kFloat16); }), "none");
+}
+
+TEST_F(GpuTest, FlashAttentionKeepsAFloat32MasksRangeAndDigits) {
+  const Tensor x = randn({1, 2, 8, 16}, {kFloat16, kCuda}), mask = 1000 + randn({8, 8}, {.device = kCuda});
+  mask[0].fill_(-7e4);
+  const auto attend = [&](const Tensor& v) { return nn::scaled_dot_product_attention(v, v, v, {mask}); };
+  EXPECT_THAT(attend(x), IsNear(attend(x.to(kFloat64)), 3e-3));
+}
+
 WEFT_DEVICE_SUITE(Attention);
 
 TEST_P(Attention, NamesShapesThatDoNotFit) {

@@ -40,6 +40,8 @@ struct ConvProblem {
   ByRole<size_t> positions;
 };
 
+// Writes tensors[unknown], off the tape.
+void compute_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options);
 // The tensor in role `unknown`, of these sizes, from the other two, on the tape. `bias` is (channels, 1, 1) or
 // undefined.
 Tensor solve_conv(ConvRole unknown, const Shape& sizes, ByRole<Tensor> tensors, const ConvOptions& options,

@@ -16,7 +16,9 @@ constexpr PerDevice kConv("conv2d", cpu::prepare_onednn_conv, WEFT_IF_CUDA(cuda:
 
 constexpr ByRole<std::array<ConvRole, 2>> kOthers = {{{kFilter, kResponse}, {kImage, kResponse}, {kImage, kFilter}}};
 
-void compute(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
+}  // namespace
+
+void compute_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor& out = tensors[unknown];
   const bool is_cpu = out.device().is_cpu();
   if (std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.numel() == 0; }))
@@ -36,14 +38,12 @@ void compute(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions&
   if (!is_direct) kernels::copy(out, result);
 }
 
-}  // namespace
-
 Tensor solve_conv(ConvRole unknown, const Shape& sizes, ByRole<Tensor> tensors, const ConvOptions& options,
                   const Tensor& bias) {
   const auto [first, second] = kOthers[unknown];
   const Tensor &a = tensors[first], &b = tensors[second];
   Tensor out = tensors[unknown] = allocate("conv2d", sizes, channels_last_strides(sizes), a.dtype(), a.device());
-  compute(unknown, tensors, options);
+  compute_conv(unknown, tensors, options);
   if (bias.defined()) kernels::add(out, out, bias);
   if (!autograd::tracks({a, b, bias})) return out;
   autograd::record(

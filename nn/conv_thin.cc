@@ -1,10 +1,13 @@
 // With one or three channels, as in a first layer, cuDNN's tensor-core kernels spend most of their time on padding.
-// A window is then so short that unfolding costs less memory than the response, and leaves one plain product.
+// A short window is unfolded, which costs less memory than the response, and leaves one plain product. For a longer
+// one, each stride-by-stride cell of pixels becomes one pixel with more channels, which leaves a convolution of
+// stride 1.
 
 #include "weft/core/tensor_factory.h"
 #include "weft/kernels/basic.h"
 #include "weft/kernels/formula.h"
 #include "weft/kernels/matmul.h"
+#include "weft/kernels/schedule.h"
 #include "weft/nn/conv_problem.h"
 
 namespace weft::nn {
@@ -35,13 +38,19 @@ constexpr kernels::Formula kUnfold("unfold", [](kernels::Builder& b) {
 
 int64_t window_length(const Tensor& filter) { return filter.numel() / filter.size(0); }
 
-// One row per window, as a batch of one matrix.
-Tensor unfolded(const Tensor& image, const Tensor& filter, Pair windows, const ConvOptions& options) {
-  const int64_t width = (window_length(filter) + kRowMultiple - 1) / kRowMultiple * kRowMultiple;
-  const Tensor rows = allocate("conv2d", {image.size(0), windows.h, windows.w, width}, image.dtype(), image.device());
-  const Shape attributes = Shape(ConvProblem::attributes(kImage, options)) + filter.sizes().slice(2, 4);
+// (N, y, x, window).
+Tensor windows_of(const Tensor& image, Pair size, Pair count, const ConvOptions& options) {
+  const int64_t width = kernels::ceil_div(image.size(1) * size.h * size.w, kRowMultiple) * kRowMultiple;
+  Tensor rows = allocate("conv2d", {image.size(0), count.h, count.w, width}, image.dtype(), image.device());
+  const Shape attributes = Shape(ConvProblem::attributes(kImage, options)) + Shape{size.h, size.w};
   submit({kUnfold, {image}, {rows}, {attributes.begin(), attributes.end()}});
-  return alias(rows, {{1, rows.numel() / width, width}, {0, width, 1}});
+  return rows;
+}
+
+// One row per window, as a batch of one matrix.
+Tensor unfolded(const Tensor& image, const Tensor& filter, Pair count, const ConvOptions& options) {
+  const Tensor rows = windows_of(image, {filter.size(2), filter.size(3)}, count, options);
+  return alias(rows, {{1, rows.numel() / rows.size(3), rows.size(3)}, {0, rows.size(3), 1}});
 }
 
 Tensor transposed(const Tensor& matrices) {
@@ -49,18 +58,45 @@ Tensor transposed(const Tensor& matrices) {
   return alias(matrices, {{1, sizes[2], sizes[1]}, {0, strides[2], strides[1]}, offset});
 }
 
+void by_cells(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
+  const Tensor &filter = tensors[kFilter], &response = tensors[kResponse];
+  const Pair cell = options.stride,
+             taps{kernels::ceil_div(filter.size(2), cell.h), kernels::ceil_div(filter.size(3), cell.w)};
+  const auto cells_of = [&](const Tensor& x, Pair count, Pair padding) {
+    const Tensor rows = windows_of(x, cell, count, {cell, padding});
+    const Shape sizes{x.size(0), rows.size(3), count.h, count.w};
+    return alias(rows, {sizes, channels_last_strides(sizes)});
+  };
+  const Tensor image =
+      cells_of(tensors[kImage], {response.size(2) + taps.h - 1, response.size(3) + taps.w - 1}, options.padding);
+  if (unknown == kResponse) return compute_conv(unknown, {image, cells_of(filter, taps, 0), response}, {});
+
+  const int64_t count = filter.size(0), channels = filter.size(1);
+  const Shape sizes{count, image.size(1), taps.h, taps.w}, s = channels_last_strides(sizes);
+  const Tensor by_cell = allocate("conv2d", sizes, s, filter.dtype(), filter.device());
+  compute_conv(unknown, {image, by_cell, response}, {});
+  const Tensor whole = kernels::packed(alias(by_cell, {{count, channels, taps.h, cell.h, taps.w, cell.w},
+                                                       {s[0], 1, s[2], cell.w * channels, s[3], channels}}));
+  kernels::copy(filter,
+                alias(whole, {filter.sizes(), contiguous_strides({count, channels, taps.h * cell.h, taps.w * cell.w}),
+                              whole.layout().offset}));
+}
+
 }  // namespace
 
 bool is_thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor &image = tensors[kImage], &filter = tensors[kFilter], &response = tensors[kResponse];
   return unknown != kImage && image.device().is_cuda() && is_half(image.dtype()) && !settings().vendor_kernels &&
-         options.groups == 1 && image.size(1) % kRowMultiple != 0 && window_length(filter) <= kLongestWindow &&
+         options.groups == 1 && image.size(1) % kRowMultiple != 0 &&
+         (window_length(filter) <= kLongestWindow ||
+          (image.size(1) < kRowMultiple && options.dilation.h * options.dilation.w == 1 && !getenv("NOS2D"))) &&
          filter.size(0) % kRowMultiple == 0 && response.numel() / response.size(1) >= kLeastPixels &&
          std::max(image.layout().end(), response.numel()) < 1 << 30;
 }
 
 void thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor& filter = tensors[kFilter];
+  if (window_length(filter) > kLongestWindow) return by_cells(unknown, tensors, options);
   const Tensor response =
       kernels::arranged(tensors[kResponse], filter.dtype(), channels_last_strides(tensors[kResponse].sizes()));
   const Tensor windows = unfolded(tensors[kImage], filter, {response.size(2), response.size(3)}, options);

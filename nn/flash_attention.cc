@@ -76,6 +76,25 @@ void composed_backward(autograd::Backward& backward, Attention a) {
   }
 }
 
+// If the three are parts of one projection, so are their gradients, which then need no joining.
+std::array<Tensor, 3> allocate_gradients(std::array<Tensor, 3> parts) {
+  int64_t first = parts[0].layout().offset, end = 0, total = 0;
+  bool are_apart = true;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Tensor &part = parts[i], &next = parts[(i + 1) % parts.size()];
+    first = std::min(first, part.layout().offset);
+    end = std::max(end, part.layout().end());
+    total += part.numel();
+    are_apart &= part.impl().storage == next.impl().storage && !overlap(part.layout(), next.layout()) &&
+                 !part.layout().repeats_elements();
+  }
+  const Tensor whole = are_apart && total == end - first ? empty({total}, parts[0].options()) : Tensor();
+  for (Tensor& part : parts)
+    part = whole.defined() ? alias(whole, {part.sizes(), part.strides(), part.layout().offset - first})
+                           : allocate_in_order_of(part, part.sizes());
+  return parts;
+}
+
 void fused_backward(autograd::Backward& backward, const Attention& a, const Tensor& out, const Tensor& log_sums) {
   const auto count = [&](const Tensor& x) {
     return a.key.size(2) % kKeyTile == 0 ? Tensor() : full({x.size(0), 1, 1, 1}, x.size(2), {kInt32, x.device()});
@@ -84,8 +103,7 @@ void fused_backward(autograd::Backward& backward, const Attention& a, const Tens
   const Tensor grad = readable(to_layout(backward.grad(), out.dtype(), out.strides())), queries = count(a.query),
                keys = count(a.key), row_dots = per_row(a.query);
   const Tensor sums = settings().deterministic ? Tensor() : allocate(kOp, a.query.sizes(), kFloat32, out.device());
-  std::array grads = {allocate_in_order_of(a.query, a.query.sizes()), allocate_in_order_of(a.key, a.key.sizes()),
-                      allocate_in_order_of(a.value, a.value.sizes())};
+  std::array grads = allocate_gradients({a.query, a.key, a.value});
   submit({kBackward,
           {a.query, a.key, a.value, a.bias, seed, offset, out, log_sums, grad, queries, keys},
           {grads[0], grads[1], grads[2], row_dots, sums},
@@ -115,7 +133,9 @@ Tensor flash_attention(const Attention& given) {
     const int heads = sizes.size() - 3;
     sizes[heads] = own[heads];
     if (own.slice(0, heads).product() == 1) std::fill_n(sizes.begin(), heads, 1);
-    a.bias = with_one_batch_dim(empty(sizes, a.query.options()).copy_(a.bias.detach()));
+    a.bias = with_one_batch_dim(
+        empty(sizes, {a.bias.dtype() == a.query.dtype() ? a.bias.dtype() : kFloat32, a.bias.device()})
+            .copy_(a.bias.detach()));
   }
   const bool tracked = autograd::tracks({a.query, a.key, a.value});
   const Tensor log_sums = tracked ? per_row(a.query) : Tensor(), out = fused_forward(a, log_sums, {});

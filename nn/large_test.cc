@@ -43,6 +43,8 @@ TEST_P(Large, FirstLayerConvolution) {
     return nn::conv2d(x[0], x[1], {}, {.stride = {1, 2}, .padding = {2, 1}, .dilation = {2, 1}});
   };
   expect_matches_float64(device(), strided, {{20, 3, 40, 41}, {16, 3, 3, 2}});
+  const auto wide = [](const Tensors& x) { return nn::conv2d(x[0], x[1], {}, {.stride = {2, 3}, .padding = {3, 1}}); };
+  expect_matches_float64(device(), wide, {{40, 3, 45, 62}, {8, 3, 7, 5}});
   const auto padded = [](const Tensors& x) { return nn::conv2d(x[0], x[1], x[2], {.padding = 1}); };
   for (const bool vendor : {false, true}) {
     set_vendor_kernels(vendor);
@@ -60,6 +62,25 @@ TEST_P(Large, BatchNorm) {
     expect_matches_float64(device(), norm, {{32, 16, 20, 20}, {16}, {16}}, true);
     expect_matches_float64(device(), norm, {{40, 3, 31, 31}, {3}, {3}});
   }
+}
+
+// Larger than a GPU's cache, where a plan writes the sum's gradient in one sweep and reads it back in the next.
+TEST_P(Large, CompiledResidualNorms) {
+  const auto image = [] { return channels_last(randn({33, 72, 40, 40}, on())).requires_grad_(); };
+  const Tensors leaves = {image(), image(), randn({72}, leaf()), randn({72}, leaf())};
+  const Tensor cotangent = image().detach();
+  const auto step = [&] {
+    const auto norm = [&](const Tensor& x) {
+      return nn::batch_norm(x, {}, {}, leaves[2], leaves[3], {.training = true});
+    };
+    const Tensor inner = nn::relu(norm(leaves[0])), outer = nn::relu(norm(flip(inner, {0})) + leaves[1]);
+    Tensors results = grad({outer, outer}, leaves, {cotangent, flip(cotangent, {0})});
+    results.push_back(outer);
+    return results;
+  };
+  const Tensors expected = step(), actual = compile(step, {.poison_temporaries = true})();
+  for (size_t i = 0; i < actual.size(); ++i)
+    EXPECT_LT((abs(actual[i] - expected[i]).amax() / abs(expected[i]).amax()).item<double>(), 1e-5) << i;
 }
 
 TEST_P(Large, LayerNorm) {

@@ -29,6 +29,8 @@ struct PoolAxis {
   int last_reaching(int position, int pooled_length) const {
     return math::minimum((position + padding) / stride, pooled_length - 1);
   }
+  // How many strides cover the image and the padding before it.
+  int cells(int length) const { return (length + padding + stride - 1) / stride; }
   int count(int pooled, int length, bool counts_padding) const {
     const int margin = counts_padding ? padding : 0;
     return math::minimum(start(pooled) + size, length + margin) - math::maximum(start(pooled), -margin);

@@ -77,6 +77,20 @@ void drop_dim(Layout& layout, int dim) {
 }
 
 // One node for all the pieces, so that backward joins their gradients instead of adding a padded copy of each.
+// The pieces as one view, if they already lie side by side in memory; otherwise undefined.
+Tensor rejoined(List<Tensor> pieces, int dim) {
+  Layout whole = pieces[0].layout();
+  if (is_grad_enabled() || whole.sizes[dim] < 2) return {};
+  whole.sizes[dim] = 0;
+  for (const Tensor& piece : pieces) {
+    if (piece.impl().storage != pieces[0].impl().storage || !piece.layout().has_strides(whole.strides) ||
+        piece.layout().offset != whole.offset + whole.sizes[dim] * whole.strides[dim])
+      return {};
+    whole.sizes[dim] += piece.size(dim);
+  }
+  return alias(pieces[0], whole);
+}
+
 std::vector<Tensor> pieces_of(const char* op, const Tensor& x, int dim, List<int64_t> sizes, bool drops_dim) {
   std::vector<Tensor> pieces;
   int64_t start = 0;
@@ -96,7 +110,8 @@ std::vector<Tensor> pieces_of(const char* op, const Tensor& x, int dim, List<int
                        grads.push_back(backward.grad(piece).defined() ? backward.grad(piece)
                                                                       : zeros({}, {dtype, device}).expand(sizes));
                      }
-                     backward.give(0, drops_dim ? stack(grads, dim) : cat(grads, dim));
+                     const Tensor whole = drops_dim ? stack(grads, dim) : rejoined(grads, dim);
+                     backward.give(0, whole.defined() ? whole : cat(grads, dim));
                    });
   return pieces;
 }

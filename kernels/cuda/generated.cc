@@ -84,7 +84,8 @@ class GeneratedExecutable final : public Executable {
   GeneratedExecutable(const std::vector<Program>& programs, const Signature& signature) {
     const Target target{.multiprocessors = weft::cuda::describe(signature.device).multiprocessors,
                         .deterministic = signature.settings.deterministic,
-                        .is_batched = programs.size() > 1};
+                        .is_batched = programs.size() > 1,
+                        .knows_aliasing = signature.is_planned};
     std::map<std::string, std::vector<GeneratedKernel>> alike;
     for (const Program& program : programs) {
       const Generated generated = generate(program, target);

@@ -93,7 +93,7 @@ class KernelWriter {
       code_ = std::format("__shared__ Pack<double, 2> shared[{}];\n", ceil_div(shared_bytes_, 16)) + code_;
     const std::string declarations = std::format("using Index = {};\nstruct Parameters {{\n{}}};\n",
                                                  g_.needs_wide_indices ? "int64" : "int", parameters_.declarations());
-    return {declarations, code_, parameters_, g_.threads(), g_.blocks()};
+    return {declarations, code_, parameters_, g_.threads(), g_.blocks(), g_.blocks_per_multiprocessor};
   }
 
  private:
@@ -253,7 +253,7 @@ class KernelWriter {
       for_each_needed(roots, [&](int node) {
         if (!passes_.is_swept[node]) define(node);
       });
-      code_ += indexing_.open_sweep();
+      code_ += indexing_.open_sweep(!reductions.empty() && knob("REV", 1));
     }
     const std::vector<bool> defined_outside = is_defined_;
     define_all(roots);
@@ -277,6 +277,8 @@ class KernelWriter {
 
   void accumulate(int reduction) {
     const Node& node = program_.nodes[reduction];
+    if (const int x = node.args[0]; node.op == Op::kSumExp && kept_lanes_ == 1 && has_lanes_[x] && passes_.is_swept[x])
+      return line("r{}[0].add_all(v{}, valid);", reduction, x);
     const std::string position = node.op == Op::kArgMax ? ", " + at(node.args[1]) : "";
     // One test for all lanes, where that is enough, lets them share work such as Welford's division.
     line("EACH({}, {}) if ({} < valid[u]) r{}[{}].add({}{});", g_.slots, g_.lanes, g_.is_ragged ? "l" : "0", reduction,
@@ -355,14 +357,17 @@ Generated generate(const Program& whole, const Target& target) {
   const Geometry geometry = choose_geometry(whole, target);
   // With a row in registers, two plain passes are cheaper than one compound pass.
   const Program program = geometry.is_resident ? split_compound_reductions(whole) : whole;
-  const Passes passes = plan_passes(program, geometry.space);
+  Passes passes = plan_passes(program, geometry.space);
+  const bool may_store_early = target.knows_aliasing && geometry.splits > 1 && passes.sweeps.size() == 2;
+  const Program later = may_store_early && knob("EARLY", 1) ? store_early(program, passes) : program;
   const size_t per_kernel = geometry.splits > 1 ? 1 : passes.sweeps.size();
   Workspace workspace;
   Generated generated;
   for (size_t pass = 0; pass < passes.sweeps.size(); pass += per_kernel) {
     const bool only_writes = pass > 0 && !is_reduction(program.nodes[passes.sweeps[pass][0]].op);
-    const Geometry own = only_writes ? choose_writing_geometry(program, target) : geometry;
-    generated.kernels.push_back(KernelWriter(program, own, passes, workspace).write(pass, pass + per_kernel));
+    const Geometry own = only_writes ? choose_writing_geometry(later, passes, target) : geometry;
+    generated.kernels.push_back(
+        KernelWriter(pass == 0 ? program : later, own, passes, workspace).write(pass, pass + per_kernel));
   }
   generated.workspace_bytes = workspace.bytes;
   if (workspace.bytes > 0) generated.counter_bytes = geometry.kept_blocks() * sizeof(unsigned);
@@ -380,7 +385,8 @@ std::string source_of(const char* name, const GeneratedKernel& kernel, int segme
       "const Parameters& p = args.of[segment];\n"
       "const unsigned block = blockIdx.x - ({0} > 1 ? args.first_block[segment] : 0);\n",
       segments);
-  return kernel_source(name, definitions, "Arguments", selection + kernel.body, kernel.threads);
+  return kernel_source(name, definitions, "Arguments", selection + kernel.body, kernel.threads,
+                       kernel.blocks_per_multiprocessor);
 }
 
 }  // namespace weft::kernels::cuda

@@ -15,6 +15,7 @@ struct GeneratedKernel {
   Parameters parameters;
   int threads;
   int64_t blocks;
+  int blocks_per_multiprocessor;
 };
 
 struct Generated {

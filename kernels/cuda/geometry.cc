@@ -40,10 +40,11 @@ bool needs_wide_indices(const Program& program) {
 
 class Chooser {
  public:
-  Chooser(const Program& program, const Target& target, bool reduces)
+  Chooser(const Program& program, const Target& target, const Passes* written = nullptr)
       : program_(program),
         target_(target),
-        reduces_(reduces),
+        written_(written),
+        reduces_(written == nullptr),
         device_threads_(target.multiprocessors * kThreadsPerMultiprocessor) {}
 
   Geometry choose() && {
@@ -141,7 +142,8 @@ class Chooser {
     const int most_threads = registers == 1 && !has_one_pass ? 1024 : 512;
     g_.is_resident =
         length > 0 && length <= most_threads * most_slots && length * g_.lanes * registers <= kBlockRegisters;
-    g_.swept_threads = power_of_two(wanted, 1, g_.is_resident ? most_threads : 512);
+    g_.swept_threads =
+        power_of_two(wanted, 1, g_.is_resident || (!has_one_pass && knob("ROW", 1)) ? most_threads : 512);
     g_.kept_threads = std::max(kBlockThreads / 2 / g_.swept_threads, 1);
     g_.slots = g_.is_resident ? static_cast<int>(ceil_div(length, g_.swept_threads)) : 4;
     split_if_needed(steps() / 2);
@@ -154,6 +156,8 @@ class Chooser {
     // it in merging: narrow blocks leave fewer results to merge per column, and more threads to merge them.
     const int64_t item = itemsize(program_.accesses[leading_access(program_)].dtype);
     const bool is_narrow = reduces_ && !has_many_columns && program_.sizes.product() * item <= kCachedBytes;
+    if (program_.sizes.product() * item > kCachedBytes && !has_many_columns && knob("STREAM", 1))
+      return streamed_columns(item);
     const int64_t run_bytes = is_narrow ? (g_.swept_count > 4 * kBlockThreads ? 64 : 32) : has_many_columns ? 512 : 128;
     const int width = power_of_two(g_.kept_count, 1, std::clamp<int64_t>(run_bytes / (item * g_.lanes), 1, kWarp));
     g_.slots = (g_.lanes >= 8 && has_many_loads) ? 2 : 4;
@@ -163,6 +167,23 @@ class Chooser {
     g_.is_resident = steps() == 1 && reduces_;
     // As many as the last block merges with two rounds of loads.
     split_if_needed(is_narrow ? 16 * std::max(g_.swept_threads / g_.lanes, 1) : steps());
+  }
+
+  // Few blocks, each with many loads in flight: that fills main memory's pipeline, and leaves few results to merge.
+  void streamed_columns(int64_t item) {
+    const int64_t kBytesInFlight = reduces_ ? knob("FLY", 128) : knob("WFLY", 128),
+                  kRunBytes = reduces_ ? knob("RUN", 128) : knob("WRUN", 128);
+    g_.blocks_per_multiprocessor = reduces_ ? knob("BPS", 2) : knob("WBPS", 2);
+    const Passes passes = reduces_ ? plan_passes(program_, g_.space) : *written_;
+    const int64_t bytes =
+        swept_bytes(program_, passes, reduces_ ? passes.sweeps.front() : passes.sweeps.back()) * g_.lanes;
+    g_.slots = static_cast<int>(std::clamp<int64_t>(ceil_div(kBytesInFlight, std::max<int64_t>(bytes, 1)), 2, 8));
+    g_.kept_threads = power_of_two(g_.kept_count, 1, std::clamp<int64_t>(kRunBytes / (item * g_.lanes), 1, kWarp));
+    g_.swept_threads = kBlockThreads / g_.kept_threads;
+    g_.is_resident = false;
+    const int64_t wave =
+        std::max<int64_t>(g_.blocks_per_multiprocessor * target_.multiprocessors / g_.kept_blocks(), 1);
+    g_.splits = std::min(wave * ceil_div(steps(), wave * kMostSteps), steps());
   }
 
   void split_if_needed(int64_t most_worth_merging) {
@@ -180,6 +201,8 @@ class Chooser {
 
   const Program& program_;
   const Target& target_;
+  // For a kernel that only does the writes of these passes.
+  const Passes* written_;
   const bool reduces_;
   const int64_t device_threads_;
   Geometry g_;
@@ -198,12 +221,10 @@ bool is_packed(const Program& program, const Space& space, int access, const Axi
   return packed;
 }
 
-Geometry choose_geometry(const Program& program, const Target& target) {
-  return Chooser(program, target, true).choose();
-}
+Geometry choose_geometry(const Program& program, const Target& target) { return Chooser(program, target).choose(); }
 
-Geometry choose_writing_geometry(const Program& program, const Target& target) {
-  return Chooser(program, target, false).choose();
+Geometry choose_writing_geometry(const Program& program, const Passes& passes, const Target& target) {
+  return Chooser(program, target, &passes).choose();
 }
 
 }  // namespace weft::kernels::cuda

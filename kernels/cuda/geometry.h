@@ -1,8 +1,13 @@
 #pragma once
 
-#include "weft/kernels/schedule.h"
+#include <cstdlib>
 
+#include "weft/kernels/schedule.h"
 namespace weft::kernels::cuda {
+inline int knob(const char* n, int d) {
+  const char* v = getenv(n);
+  return v ? atoi(v) : d;
+}
 
 // A split reduction needs one counter for each group of blocks.
 inline constexpr int64_t kArrivalCounters = 1 << 16;
@@ -24,6 +29,8 @@ struct Geometry {
   int64_t kept_count = 1, swept_count = 1;
   // The blocks that share one sweep.
   int64_t splits = 1;
+  // If not 0, this many must fit, so that all blocks run at once and move through memory together.
+  int blocks_per_multiprocessor = 0;
 
   int threads() const { return kept_threads * swept_threads; }
   int64_t kept_blocks() const { return ceil_div(kept_count, kept_threads); }
@@ -36,11 +43,13 @@ struct Target {
   bool deterministic = false;
   // Whether the program shares a launch with others. Sizes then change the kernel as little as possible.
   bool is_batched = false;
+  // Whether different operands are known not to share memory.
+  bool knows_aliasing = false;
 };
 
 Geometry choose_geometry(const Program& program, const Target& target);
 // For the kernel that follows a split reduction, and only writes.
-Geometry choose_writing_geometry(const Program& program, const Target& target);
+Geometry choose_writing_geometry(const Program& program, const Passes& passes, const Target& target);
 
 // Whether `count` elements along `axis` of the space can always be moved as one aligned unit.
 bool is_packed(const Program& program, const Space& space, int access, const Axis& axis, int count);

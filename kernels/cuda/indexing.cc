@@ -85,25 +85,31 @@ std::string Indexing::locate_kept() {
   return code + "};\n";
 }
 
-std::string Indexing::open_sweep() {
-  if (!sweep_.empty()) return sweep_;
+std::string Indexing::open_sweep(bool goes_backward) {
   const Geometry& g = geometry_;
   const int step = g.swept_threads * g.slots;
+  if (step_.empty()) step_ = locate_slots();
+  if (g.is_resident) return std::format("{{\nconst Index first = split * {};\n", step) + step_;
+  const std::string last = index_parameter((ceil_div(g.swept_count, step) - 1) * step);
+  return std::format("for (Index done = split * {0}; done <= {1}; done += {2} * {0}) {{\nconst Index first = {3};\n",
+                     step, last, splits_, goes_backward ? last + " - done" : "done") +
+         step_;
+}
+
+std::string Indexing::locate_slots() {
+  const Geometry& g = geometry_;
   const std::string count = index_parameter(g.swept_count);
-  sweep_ = g.is_resident ? std::format("{{\nconst Index first = split * {};\n", step)
-                         : std::format("for (Index first = split * {0}; first < {1}; first += {2} * {0}) {{\n", step,
-                                       count, splits_);
-  sweep_ +=
-      std::format("int valid[{0}];\nIndex offset[{1}][{0}];\nEACH({0}, 1) {{\n", g.slots, program_.accesses.size());
-  sweep_ += g.has_adjacent_slots ? std::format("const Index swept = first + swept_thread * {} + u;\n", g.slots)
-                                 : std::format("const Index swept = first + u * {} + swept_thread;\n", g.swept_threads);
-  const std::string lanes = decompose(sweep_, g.space.swept, "s", "swept", g.space.swept_is_inner);
-  sweep_ += std::format("valid[u] = swept < {} && kept_valid > 0 ? {} : 0;\n", count,
-                        g.space.swept_is_inner ? lanes : "kept_valid");
+  std::string code;
+  code += std::format("int valid[{0}];\nIndex offset[{1}][{0}];\nEACH({0}, 1) {{\n", g.slots, program_.accesses.size());
+  code += g.has_adjacent_slots ? std::format("const Index swept = first + swept_thread * {} + u;\n", g.slots)
+                               : std::format("const Index swept = first + u * {} + swept_thread;\n", g.swept_threads);
+  const std::string lanes = decompose(code, g.space.swept, "s", "swept", g.space.swept_is_inner);
+  code += std::format("valid[u] = swept < {} && kept_valid > 0 ? {} : 0;\n", count,
+                      g.space.swept_is_inner ? lanes : "kept_valid");
   for (int access = 0; access < std::ssize(program_.accesses); ++access) {
-    sweep_ += std::format("offset[{0}][u] = kept_offset[{0}]{1};\n", access, offset_in(g.space.swept, "s", access));
+    code += std::format("offset[{0}][u] = kept_offset[{0}]{1};\n", access, offset_in(g.space.swept, "s", access));
   }
-  return sweep_ += "}\n";
+  return code + "}\n";
 }
 
 }  // namespace weft::kernels::cuda

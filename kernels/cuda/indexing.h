@@ -18,13 +18,15 @@ class Indexing {
   // count of lanes that are in range; and `kept_offset[access]`.
   std::string locate_kept();
   // Opens the scope of one step of the sweep, and defines `valid[slot]` and `offset[access][slot]` in it.
-  std::string open_sweep();
+  // Going backward starts on what was written or read last, which the L2 cache may still hold.
+  std::string open_sweep(bool goes_backward = false);
 
   std::string lane_stride(int access) { return stride(geometry_.inner_axis(), access); }
   const std::string& splits() const { return splits_; }
 
  private:
   std::string stride(const Axis& axis, int access);
+  std::string locate_slots();
   std::string index_parameter(int64_t value);
   // Defines `<prefix>0`, `<prefix>1`... as the coordinates of `index`, and returns the lanes in range there.
   std::string decompose(std::string& code, const Axes& axes, std::string_view prefix, std::string_view index,
@@ -34,7 +36,7 @@ class Indexing {
   const Program& program_;
   const Geometry& geometry_;
   Parameters& parameters_;
-  std::string splits_, kept_count_, sweep_;
+  std::string splits_, kept_count_, step_;
   std::map<std::pair<const Axis*, int>, std::string> strides_;
 };
 

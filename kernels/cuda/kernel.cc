@@ -35,12 +35,14 @@ cudaLibrary_t load(std::string_view source, size_t shared_prefix, int architectu
 }  // namespace
 
 std::string kernel_source(std::string_view name, std::string_view definitions, std::string_view args_type,
-                          std::string_view body, int threads) {
+                          std::string_view body, int threads, int blocks_per_multiprocessor) {
+  const std::string bounds =
+      blocks_per_multiprocessor > 0 ? concat(threads, ", ", blocks_per_multiprocessor) : concat(threads);
   return std::format(
       "{}{}\nnamespace weft {{\n"
       "extern \"C\" __global__ __launch_bounds__({}) void weft_{}(const __grid_constant__ {} args) {{\n"
       "wait_for_previous_kernel();\n{}\n}}\n}}\n",
-      embedded::kPrelude, definitions, threads, name, args_type, body);
+      embedded::kPrelude, definitions, bounds, name, args_type, body);
 }
 
 Kernel::Kernel(Device device, const std::string& source, int threads) : threads_(threads) {

@@ -25,9 +25,10 @@ constexpr std::string_view type_name(DType dtype) {
 }
 
 // A whole program for NVRTC: scalar_math.h and prelude.cuh, then `definitions`, then a kernel of `threads` threads
-// per block that runs `body` in namespace weft, with its one parameter, an `args_type`, named `args`.
+// per block that runs `body` in namespace weft, with its one parameter, an `args_type`, named `args`. Unless
+// the last argument is 0, it uses few enough registers for that many blocks to run at once.
 std::string kernel_source(std::string_view name, std::string_view definitions, std::string_view args_type,
-                          std::string_view body, int threads);
+                          std::string_view body, int threads, int blocks_per_multiprocessor = 0);
 
 // A kernel that is compiled when first asked for, and stays loaded.
 class Kernel {

@@ -15,6 +15,9 @@ struct Fold {
 // For weights and corrections, where the last two bits do not matter.
 inline float quick_divide(float a, float b) { return __fdividef(a, b); }
 inline double quick_divide(double a, double b) { return a / b; }
+// For the terms of a sum, of which only those near exp(0) matter. There it is within two units in the last place.
+inline float quick_exp(float x) { return __expf(x); }
+inline double quick_exp(double x) { return exp(x); }
 
 // Welford's update, and Chan's rule for merging. The mean is relative to the first value, so that it keeps its low
 // digits when the values are far from zero.
@@ -27,7 +30,7 @@ struct alignas(16) SquaredDeviations {
     count += 1;
     const T step = x - origin - mean;
     mean += quick_divide(step, count);
-    squares += step * (x - origin - mean);
+    squares = fma(step, x - origin - mean, squares);
   }
   void merge(SquaredDeviations other) {
     origin = count == 0 ? other.origin : origin;
@@ -46,6 +49,21 @@ struct SumExp {
   T largest, sum;
 
   void add(T x) { merge({x, 1}); }
+  // One rescaling serves all of a thread's values.
+  template <int U, int V>
+  void add_all(const T (&x)[U][V], const int (&valid)[U]) {
+    T top = largest, terms[V] = {};
+    EACH(U, V) if (l < valid[u]) top = ::fmax(top, x[u][l]);
+    if (::isinf(top)) {
+      // The sum then matters only if it is NaN.
+      EACH(U, V) if (l < valid[u] && x[u][l] != x[u][l]) sum = x[u][l];
+    } else {
+      EACH(U, V) if (l < valid[u]) terms[l] += quick_exp(x[u][l] - top);
+      EACH(1, V - 1) terms[V - 1] += terms[l];
+      sum = sum * ::exp(largest - top) + terms[V - 1];
+    }
+    largest = top;
+  }
   void merge(SumExp other) {
     const T scale = other.largest == largest ? T{1} : ::exp(-::fabs(other.largest - largest));
     sum = other.largest > largest ? sum * scale + other.sum : sum + other.sum * scale;
@@ -116,7 +134,7 @@ struct Columns {
   // Entries first, first + step... below `count`, several at a time so that their loads and merges overlap.
   template <class State, class Index>
   static State merged(const State* entries, Index first, int step, Index count, Index stride, State identity) {
-    constexpr int kInFlight = 8;
+    constexpr int kInFlight = sizeof(State) <= 4 && kParts <= 8 ? 16 : 8;
     State total = identity;
 #pragma unroll 1
     for (Index row = first; row < count; row += kInFlight * step) {
