@@ -24,7 +24,10 @@ class Segment : public std::enable_shared_from_this<Segment> {
   Tensors run_first(const Tensors& inputs) {
     Evictables saved;
     const autograd::StateLogger logger(log_);
+    const uint64_t version = autograd::total_version(inputs);
     Tensors outputs = run(inputs, saved);
+    if (autograd::total_version(inputs) != version)
+      fail(kOp, "the function wrote to an input, which it will need again; clone() it");
     for (const std::shared_ptr<Evictable>& tensor : saved) {
       evicted_.push_back({tensor, tensor->values.sizes(), tensor->values.dtype()});
       *tensor = {.recompute = [segment = shared_from_this()] { segment->run_again(); }};

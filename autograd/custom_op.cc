@@ -11,17 +11,12 @@ namespace weft {
 namespace {
 
 using autograd::Saved;
+using autograd::total_version;
 
 size_t checked(size_t number, size_t count) {
   if (number >= count)
     fail(autograd::running_node()->name(), "the backward function asks for tensor ", number, " of ", count);
   return number;
-}
-
-uint64_t total_version(const Tensors& tensors) {
-  uint64_t total = 0;
-  for (const Tensor& tensor : tensors) total += tensor.defined() ? tensor.impl().storage->version() : 0;
-  return total;
 }
 
 // A handle with no history, on memory that no input or other output has: a write through one would not be on the tape.
@@ -34,7 +29,7 @@ Tensor unshared(const char* op, const Tensor& output, const Tensors& others) {
   return autograd::convert(op, output, output.dtype(), dense_strides_like(output.layout()), output.device());
 }
 
-void give_all(autograd::Backward& backward, Tensors grads) {
+void give_all(autograd::Backward& backward, Tensors grads, bool is_differentiated) {
   const autograd::Node& node = *autograd::running_node();
   if (grads.size() != node.inputs().size())
     fail(node.name(), "the backward function returned ", grads.size(), " gradients for ", node.inputs().size(),
@@ -47,6 +42,9 @@ void give_all(autograd::Backward& backward, Tensors grads) {
       fail(node.name(), "input ", input, " has shape ", sizes, " on ", device, ", but its gradient has ",
            grads[input].sizes(), " on ", grads[input].device());
     }
+    if (is_differentiated && !grads[input].requires_grad())
+      fail(node.name(),
+           "its backward function is not in tensor ops on the tape, so it has no jvp or higher derivatives");
     backward.give(input, std::move(grads[input]));
   }
 }
@@ -89,18 +87,19 @@ Tensors CustomOp::operator()(const Tensors& inputs) const {
   for (const Tensor& output : outputs)
     saved_outputs.push_back(is_inexact(output.dtype()) ? Saved::output(output, static_cast<int>(saved_outputs.size()))
                                                        : Saved(output));
-  autograd::record(name_, std::vector<TensorRef>(outputs.begin(), outputs.end()), sources,
-                   [functions = functions_, saved_inputs = std::vector<Saved>(inputs.begin(), inputs.end()),
-                    saved_outputs](autograd::Backward& backward) {
-                     Tensors given;
-                     while (given.size() < saved_outputs.size()) given.push_back(backward.grad(given.size()));
-                     const uint64_t version = total_version(given);
-                     Tensors grads = functions->backward(BackwardCall(backward, saved_inputs, saved_outputs));
-                     if (total_version(given) != version)
-                       fail(autograd::running_node()->name(),
-                            "the backward function wrote to grad(), which other ops may share");
-                     give_all(backward, std::move(grads));
-                   });
+  autograd::record(
+      name_, std::vector<TensorRef>(outputs.begin(), outputs.end()), sources,
+      [functions = functions_, saved_inputs = std::vector<Saved>(inputs.begin(), inputs.end()),
+       saved_outputs](autograd::Backward& backward) {
+        Tensors given;
+        while (given.size() < saved_outputs.size()) given.push_back(backward.grad(given.size()));
+        const uint64_t version = total_version(given);
+        Tensors grads = functions->backward(BackwardCall(backward, saved_inputs, saved_outputs));
+        if (total_version(given) != version)
+          fail(autograd::running_node()->name(), "the backward function wrote to grad(), which other ops may share");
+        const auto is_tracked = [](const Tensor& grad) { return grad.defined() && autograd::tracks({grad}); };
+        give_all(backward, std::move(grads), std::ranges::all_of(given, is_tracked));
+      });
   return outputs;
 }
 

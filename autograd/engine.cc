@@ -125,6 +125,9 @@ class Engine {
     Tensor& total = slot(edge);
     if (!total.defined()) {
       total = std::move(grad);
+    } else if (anomaly_pause_.is_active()) {
+      const Tensor earlier = std::exchange(total, add(total, grad));
+      check_gradients_for_nan("sum of gradients", {earlier, grad}, {total});
     } else if (!is_grad_enabled() && is_sole_owner(total) && total.impl().storage->pending() == nullptr) {
       // Not while recording, where a new tensor costs nothing and leaves more freedom to fuse.
       kernels::add(total, total, grad);
@@ -152,6 +155,7 @@ class Engine {
         if (changed.sizes() != grad.sizes())
           fail("register_hook", "a hook turned a gradient of shape ", grad.sizes(), " into one of shape ",
                changed.sizes());
+        if (anomaly_pause_.is_active()) check_gradients_for_nan("hook", {grad}, {changed});
         grad = changed;
       });
     }

@@ -130,6 +130,16 @@ TEST_P(Extensions, ACheckpointHasHigherDerivativesAndNoticesChanges) {
   EXPECT_REFUSED(run([&] { z.backward(); }), "checkpoint", "other work");
 }
 
+TEST_P(Extensions, ACheckpointLeavesTheHistoryOfWhatItWrites) {
+  const Tensor x = tensor({1, 2}, leaf()), total = zeros({2}, x.options());
+  run([&] {
+    const Tensor y = checkpoint([&](const Tensor& u) { return total += u * u, exp(u); }, x);
+    grad({y.sum()}, {x}, {}, {.retain_graph = true});
+    EXPECT_THAT(grad({total.sum()}, {x})[0], Holds({2, 4}));
+    EXPECT_REFUSED(checkpoint([](const Tensor& u) { return u.add_(1); }, x * 1), "checkpoint", "wrote to an input");
+  });
+}
+
 TEST_P(Extensions, AnomalyModeNamesTheFirstOpToMakeANan) {
   const Tensor x = tensor({0, 1, 4}, leaf());
   const auto detecting = [&](const std::function<void()>& body) {
@@ -140,6 +150,7 @@ TEST_P(Extensions, AnomalyModeNamesTheFirstOpToMakeANan) {
   };
   EXPECT_REFUSED(detecting([&] { sqrt(log(x - 2) - 5).sum(); }), "log", "made 2 NaN");
   EXPECT_REFUSED(detecting([&] { (sqrt(x) * x).sum().backward(); }), "sqrt", "backward pass made 1 NaN");
+  EXPECT_REFUSED(detecting([&] { (sqrt(x) - sqrt(x)).sum().backward(); }), "sum of gradients", "1 NaN");
   x.set_grad({});
   detecting([&] { (exp(x) + full({}, kNan, x.options()) + tensor(kNan).to(device())).sum().backward(); });
   EXPECT_THAT(x.grad(), IsNear(exp(x), 1e-6));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -26,10 +27,24 @@ constexpr bool takes_tensors() {
   }
 }
 
+// A tensor, a list or tuple of them, or values with their indices.
+template <class Result>
+Tensors as_list(Result result) {
+  if constexpr (requires { std::tuple_size<Result>::value; }) {
+    return std::apply([](const auto&... parts) { return Tensors{parts...}; }, result);
+  } else if constexpr (requires { result.values, result.indices; }) {
+    return {result.values, result.indices};
+  } else {
+    return Tensors{std::move(result)};
+  }
+}
+
 template <class Function, class... Args>
 Tensors spread(Function& function, const Tensors& all, const Args&... first) {
-  if constexpr (std::is_invocable_v<Function&, const Args&...> && sizeof...(Args) > 0) {
-    if (all.size() == sizeof...(Args)) return Tensors{function(first...)};
+  if constexpr (sizeof...(Args) > 0) {
+    if constexpr (std::is_invocable_v<Function&, const Args&...>) {
+      if (all.size() == sizeof...(Args)) return as_list(function(first...));
+    }
   }
   if constexpr (takes_tensors<Function, Tensor, Args...>()) {
     if (all.size() > sizeof...(Args)) return spread(function, all, first..., all[sizeof...(Args)]);
@@ -37,20 +52,28 @@ Tensors spread(Function& function, const Tensors& all, const Args&... first) {
   fail("call", "the function does not take ", all.size(), " tensors");
 }
 
+// Braces fit only a parameter that is declared as a list, so an `auto` one gets a tensor.
+template <class Function>
+concept DeclaresList = requires(Function& function, const Tensor& tensor) { function({tensor, tensor}); };
+template <class Function>
+concept TakesOneByOne = !DeclaresList<Function> && takes_tensors<Function, Tensor>();
+
 }  // namespace detail
 
-// Any function that takes Tensors, or one to eight tensors, and returns a tensor or Tensors.
+// Any function that takes Tensors, or one to eight tensors, and returns a tensor, Tensors or a tuple of tensors.
 class TensorFunction : public std::function<Tensors(const Tensors&)> {
  public:
   template <class Function>
-    requires(!std::same_as<Function, TensorFunction> && std::invocable<Function&, const Tensors&>)
+    requires(!std::same_as<Function, TensorFunction> &&
+             (detail::TakesOneByOne<Function> || std::invocable<Function&, const Tensors&>))
   TensorFunction(Function given)
-      : function([given = std::move(given)](const Tensors& args) mutable { return Tensors{given(args)}; }) {}
-
-  template <class Function>
-    requires(!std::invocable<Function&, const Tensors&> && detail::takes_tensors<Function, Tensor>())
-  TensorFunction(Function given)
-      : function([given = std::move(given)](const Tensors& args) mutable { return detail::spread(given, args); }) {}
+      : function([given = std::move(given)](const Tensors& args) mutable {
+          if constexpr (detail::TakesOneByOne<Function>) {
+            return detail::spread(given, args);
+          } else {
+            return detail::as_list(given(args));
+          }
+        }) {}
 };
 
 }  // namespace weft

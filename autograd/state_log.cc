@@ -9,6 +9,8 @@
 namespace weft::autograd {
 namespace {
 
+thread_local constinit Rehearsal* watching = nullptr;
+
 Tensor all_of(std::shared_ptr<Storage> storage, DType dtype) {
   const Shape sizes{static_cast<int64_t>(storage->bytes()) / itemsize(dtype)};
   const Device device = storage->device();
@@ -62,6 +64,17 @@ void StateLogger::pass_on(const Instruction& instruction) {
   submit(instruction);
 }
 
+Rehearsal::Rehearsal() : outer_(std::exchange(watching, this)) {}
+
+void Rehearsal::note_history(const Tensor& base) {
+  if (watching != nullptr) watching->histories_.emplace_back(base.shared_impl(), base.impl().edge);
+}
+
+void Rehearsal::stop_watching() {
+  if (logger_) watching = outer_;
+  logger_.reset();
+}
+
 Rehearsal::~Rehearsal() {
   try {
     finish();
@@ -70,7 +83,13 @@ Rehearsal::~Rehearsal() {
 }
 
 void Rehearsal::finish() {
-  logger_.reset();
+  stop_watching();
+  for (; !histories_.empty(); histories_.pop_back()) {
+    if (const std::shared_ptr<TensorImpl> tensor = histories_.back().first.lock()) {
+      tensor->edge = histories_.back().second;
+      ++tensor->rewrites;
+    }
+  }
   std::exchange(log_, {}).undo_writes();
 }
 

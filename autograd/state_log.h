@@ -55,20 +55,25 @@ class StateLogger final : Observer {
   std::unordered_map<const Storage*, std::weak_ptr<Storage>> written_;
 };
 
-// Undoes, at the end of a scope, its writes to tensors that had values before it.
+// Undoes, at the end of a scope, its writes to tensors that had values before it, and their places on the tape.
 class Rehearsal {
  public:
-  Rehearsal() = default;
+  Rehearsal();
   ~Rehearsal();
   Rehearsal(const Rehearsal&) = delete;
   Rehearsal& operator=(const Rehearsal&) = delete;
 
   // Later writes stay, unless they are to a storage that was written before.
-  void stop_watching() { logger_.reset(); }
+  void stop_watching();
   // For the usual way out, on which a failure to undo should be heard of.
   void finish();
 
+  // Call it before a write replaces this tensor's history.
+  static void note_history(const Tensor& base);
+
  private:
+  Rehearsal* outer_;
+  std::vector<std::pair<std::weak_ptr<TensorImpl>, GradientEdge>> histories_;
   StateLog log_;
   std::optional<StateLogger> logger_{log_};
 };

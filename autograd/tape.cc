@@ -109,6 +109,12 @@ bool reaches_other_leaves(List<Tensor> outputs, List<Tensor> leaves) { return re
 
 bool reaches_any(List<Tensor> outputs, List<Tensor> leaves) { return reaches(outputs, leaves, true); }
 
+uint64_t total_version(List<Tensor> tensors) {
+  uint64_t total = 0;
+  for (const Tensor& tensor : tensors) total += tensor.defined() ? tensor.impl().storage->version() : 0;
+  return total;
+}
+
 const char* lasting_name(std::string_view name) {
   static auto& names = *new std::set<std::string>;
   static constinit std::mutex mutex;

@@ -121,6 +121,9 @@ bool reaches_other_leaves(List<Tensor> outputs, List<Tensor> leaves);
 // Whether it would reach one that is.
 bool reaches_any(List<Tensor> outputs, List<Tensor> leaves);
 
+// It grows with every write to any of them. Some may be undefined.
+uint64_t total_version(List<Tensor> tensors);
+
 // Text that lasts as long as the process, as the names of nodes and primitives must.
 const char* lasting_name(std::string_view name);
 

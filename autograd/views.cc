@@ -1,6 +1,7 @@
 #include "weft/autograd/views.h"
 
 #include "weft/autograd/primitives.h"
+#include "weft/autograd/state_log.h"
 #include "weft/autograd/tape.h"
 #include "weft/core/tensor_factory.h"
 #include "weft/kernels/basic.h"
@@ -94,6 +95,7 @@ bool check_write(const char* op, const Tensor& target, List<TensorRef> sources) 
 
 void record_write(const char* op, const Tensor& target, const Tensor& source) {
   const Tensor& base = base_of(target);
+  Rehearsal::note_history(base);
   record(op, {base}, {base, source}, [region = Region{base.layout(), target.layout()}](Backward& backward) {
     const Tensor& grad = backward.grad();
     if (backward.needs(0)) backward.give(0, without(grad, region));

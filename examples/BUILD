@@ -60,8 +60,11 @@ weft_tests(deps = {
 })
 
 weft_library(
-    name = "file",
-    hdrs = ["file.h"],
+    name = "support",
+    hdrs = [
+        "divergence.h",
+        "file.h",
+    ],
     visibility = [":__subpackages__"],
-    deps = ["//core"],
+    deps = ["//:weft"],
 )

@@ -23,12 +23,17 @@ using enum Verdict;
 
 constexpr int64_t kMostEntries = int64_t{1} << 26, kMostScreened = 4096, kMostSuspects = 64, kSampled = 32;
 
+// The sum of the outputs whose weights level them.
+constexpr size_t kLevelled = 2;
+
 struct Suspect {
   int64_t coordinate;
   // One coordinate of the outputs, or else the weighted sum of that number.
   std::optional<int64_t> output;
   size_t sum;
   double claimed;
+  // The largest slope of that output.
+  std::optional<double> scale;
 };
 
 struct Charge {
@@ -37,6 +42,8 @@ struct Charge {
 };
 
 int severity(Verdict verdict) { return verdict == kWrong ? 3 : verdict == kKink ? 2 : verdict == kImprecise ? 1 : 0; }
+
+double largest_of(const Tensor& vector) { return number(abs(finite_part(vector)).amax()); }
 
 GradcheckResult failure(Verdict verdict, std::string message) { return {false, std::move(message), verdict}; }
 
@@ -62,15 +69,19 @@ class FirstOrder {
     // Opposite signs, so that a backward pass that treats them differently meets both.
     weights_[0] = where(isfinite(probe_.values()), random_weights(outputs_, device(), generator_), 0);
     weights_[1] = -sign(weights_[0]) * abs(random_weights(outputs_, device(), generator_));
+    weights_[kLevelled] = levelling_weights();
     Tensors again;
     probe_.with_pullback([&](const Probe::Pullback& pull) {
-      gradients_ = {flat(pull(weights_[0], false)), flat(pull(weights_[1], true))};
+      for (size_t sum = 0; sum < weights_.size() && weights_[sum].defined(); ++sum)
+        gradients_[sum] = flat(pull(weights_[sum], sum == 1));
       again = flat(pull(weights_[0], false));
     });
+    double steepest = 0;
+    for (const Tensor& gradient : again) steepest = std::max(steepest, gradient.numel() > 0 ? largest_of(gradient) : 0);
     GradcheckResult worst{true, concat("the ", subject_, " agrees with finite differences"), kRight};
     for (size_t v = 0; v < variables().size() && worst.verdict != kWrong; ++v) {
       if (probe_.origin(v).numel() == 0) continue;
-      if (const auto at = first_difference(again[v], gradients_[0][v]))
+      if (const auto at = first_difference(again[v], gradients_[0][v], steepest))
         return failure(kNondeterministic, concat("two backward passes from the same values give ", name_of(v, *at),
                                                  " different gradients"));
       if (GradcheckResult result = check_variable(v); severity(result.verdict) > severity(worst.verdict))
@@ -80,6 +91,7 @@ class FirstOrder {
       return failure(kNothingChecked,
                      "no output depends on any input that requires a gradient; use the function's arguments, not "
                      "captured tensors");
+    if (worst.verdict == kKink && !is_exact_) return failure(kImprecise, "float32 cannot tell a kink from rounding; use float64");
     if (worst.passed && !is_exact_)
       return failure(kImprecise,
                      std::format("the {} agrees to about {:.0e}, which is all that float32 can show; use float64",
@@ -100,10 +112,26 @@ class FirstOrder {
     return gradients;
   }
 
-  // Atomic additions in another order do not count.
-  std::optional<int64_t> first_difference(const Tensor& a, const Tensor& b) const {
-    const Tensor differs = ~isclose(a, b, {0, 1e4 * probe_.epsilon() * number(abs(finite_part(b)).amax()), true});
+  // Atomic additions in another order do not count. They err by a little of `scale`, however small their sum.
+  std::optional<int64_t> first_difference(const Tensor& a, const Tensor& b, double scale) const {
+    const double largest = std::max({scale, largest_of(probe_.values()), probe_.problem().source_scale.value_or(0)});
+    const Tensor differs = ~(isclose(a, b, {0, 1e4 * probe_.epsilon() * largest, true}) &
+                             isclose(a, b, {rtol_, 1e7 * probe_.epsilon(), true}));
     return differs.any().item<bool>() ? std::optional(differs.argmax().item<int64_t>()) : std::nullopt;
+  }
+
+  // Weights under which every output counts alike; undefined if they nearly do already.
+  Tensor levelling_weights() {
+    Tensor slopes = zeros_like(probe_.values());
+    for (size_t v = 0; v < variables().size(); ++v) {
+      if (probe_.origin(v).numel() == 0) continue;
+      const Inspector inspector(probe_, v, rtol_);
+      slopes = maximum(
+          slopes, inspector.sensitivities(random_weights(inspector.size(), device(), generator_) * inspector.reach()));
+    }
+    const Tensor sizes = maximum(slopes, abs(probe_.values()) + probe_.problem().source_scale.value_or(0));
+    const Tensor weights = finite_part(where(slopes > 0, weights_[0] / sizes, 0));
+    return largest_of(weights) * largest_of(where(slopes > 0, sizes, 0)) > 100 ? weights : Tensor();
   }
 
   std::optional<GradcheckResult> find_obstacle() {
@@ -121,10 +149,14 @@ class FirstOrder {
     if (movable == 0 || !isfinite(values).any().item<bool>())
       return failure(kNothingChecked, concat("the ", movable == 0 ? "inputs" : "outputs",
                                              " have no finite floating-point elements, so there is nothing to check"));
+    if (!probe_.bypassed().empty())
+      return failure(kNothingChecked,
+                     concat("the function uses ", probe_.bypassed(),
+                            " as captured, not as its argument; use the argument, or list it under `parameters`"));
     if (probe_.epsilon() > 1e-6)
       return failure(kImprecise, "finite differences mean nothing in a half type; use float64");
     for (int run = 0; run < 2; ++run) {
-      if (const auto at = first_difference(values + probe_.change_at(0, probe_.origin(0)), values))
+      if (const auto at = first_difference(values + probe_.change_at(0, probe_.origin(0)), values, 0))
         return failure(kNondeterministic,
                        concat("the function is not deterministic: two calls on the same inputs differ in ",
                               probe_.describe_output(*at)));
@@ -137,40 +169,52 @@ class FirstOrder {
     size_t sum = 0;
     Tensor direction;
     Finding projected{kRight};
-    for (size_t next = 0; next < weights_.size() && projected.verdict == kRight; ++next) {
-      sum = next;
-      direction = random_weights(inspector.size(), device(), generator_) * inspector.reach();
-      projected = inspector.along(direction, weights_[sum], gradients_[sum][v]);
+    for (size_t next = 0; next < weights_.size() && weights_[next].defined() && projected.verdict == kRight; ++next) {
+      const Tensor drawn = random_weights(inspector.size(), device(), generator_) * inspector.reach();
+      const Finding finding = inspector.along(drawn, weights_[next], gradients_[next][v]);
+      // Levelling magnifies noise and kinks too, so only a clear miss counts.
+      if (next != kLevelled || finding.verdict == kWrong)
+        std::tie(sum, direction, projected) = std::tie(next, drawn, finding);
     }
     const bool has_failed = projected.verdict != kRight;
     if (!has_failed && !options_.full) return {true, "", kRight};
 
     const bool screens = options_.full || std::max(inspector.size(), outputs_) <= kMostScreened;
-    Evidence evidence{variables()[v].given, gradients_[sum][v], {}, gradients_[1 - sum][v]};
+    Evidence evidence{variables()[v].given, gradients_[sum][v], {}, gradients_[sum == 0 ? 1 : 0][v]};
     std::vector<Suspect> suspects;
     if (screens) {
       suspects = screen(v, inspector, sum, has_failed, evidence);
+      // Differences that rounding has swallowed agree with a gradient of zeros.
+      if (projected.verdict == kImprecise && suspects.empty()) suspects = {{0, {}, sum, number(evidence.analytic[0])}};
     } else {
       const int64_t coordinate = inspector.blame(direction, weights_[sum], evidence.analytic);
       suspects = {{coordinate, {}, sum, number(evidence.analytic[coordinate])}};
     }
-    const Charge charge = examine(inspector, suspects, number(abs(finite_part(evidence.analytic)).amax()));
+    const Charge charge = examine(inspector, suspects, largest_of(evidence.analytic));
     if (charge.finding.verdict == kWrong)
       return failure(kWrong, concat(describe(v, charge), ' ', pattern_of(v, inspector, sum, charge, evidence)));
     if (charge.finding.verdict != kRight) return failure(charge.finding.verdict, describe(v, charge));
 
-    // No one coordinate is at fault, but together they may be.
-    const Tensor terms = where(direction == 0, 0, direction * evidence.analytic);
-    const double claimed = number(terms.sum()), forgiven = rtol_ * number(abs(terms).sum()) + 4 * projected.error;
-    if (projected.verdict == kWrong && !(std::abs(claimed - projected.slope) <= forgiven)) {
-      return failure(kWrong, std::format("the {} of {} is wrong along a random direction: the tape gives {:.10g}, and "
-                                         "finite differences give {:.10g}.",
-                                         subject_, variables()[v].name, claimed, projected.slope));
-    }
-    if (screens || projected.verdict == kWrong) return {true, "", kRight};
-    return failure(projected.verdict,
-                   concat("the slope along ", variables()[v].name,
-                          " cannot be measured: it has too many kinks, or too much rounding. Use smaller tensors."));
+    if (screens || sum == kLevelled) return {true, "", kRight};
+    return check_together(v, inspector, sum, direction);
+  }
+
+  // No one coordinate is at fault, but together they may be. Moving each in proportion to itself stays clear of a pole.
+  GradcheckResult check_together(size_t v, const Inspector& inspector, size_t sum, const Tensor& failed) const {
+    const Tensor &origin = probe_.origin(v), &gradient = gradients_[sum][v];
+    const Tensor direction = finite_part(where(origin == 0, failed, failed / inspector.reach() * abs(origin)));
+    const Finding finding = inspector.along(direction, weights_[sum], gradient);
+    const Tensor terms = where(direction == 0, 0, direction * gradient);
+    const double claimed = number(terms.sum()), forgiven = rtol_ * number(abs(terms).sum());
+    if (finding.verdict == kRight || std::abs(claimed - finding.slope) + finding.error <= forgiven)
+      return {true, "", kRight};
+    if (finding.verdict != kWrong)
+      return failure(finding.verdict,
+                     concat("the slope along ", variables()[v].name,
+                            " cannot be measured: it has too many kinks, or too much rounding. Use smaller tensors."));
+    return failure(kWrong, std::format("the {} of {} is wrong along a random direction: the tape gives {:.10g}, and "
+                                       "finite differences give {:.10g}.",
+                                       subject_, variables()[v].name, claimed, finding.slope));
   }
 
   // (the variable's coordinates, the outputs'), by one backward pass per output.
@@ -230,7 +274,8 @@ class FirstOrder {
       const auto output = excess[coordinate].argmax().item<int64_t>();
       const double claimed = number(analytic[coordinate][output]);
       // It may be 0 times another output's infinite slope.
-      return std::isfinite(claimed) ? Suspect{coordinate, output, sum, claimed} : for_sum(coordinate);
+      return std::isfinite(claimed) ? Suspect{coordinate, output, sum, claimed, number(largest[output])}
+                                    : for_sum(coordinate);
     });
     // Each row may be right, and yet not their sum.
     const Tensor terms = analytic * weights_[sum];
@@ -244,7 +289,7 @@ class FirstOrder {
     for (const Suspect& suspect : suspects) {
       const Finding finding =
           inspector.at(suspect.coordinate, suspect.output ? one_hot(*suspect.output) : weights_[suspect.sum],
-                       suspect.claimed, scale);
+                       suspect.claimed, scale, suspect.scale.value_or(scale));
       if (severity(finding.verdict) > severity(worst.finding.verdict)) worst = {suspect, finding};
       if (finding.verdict == kWrong || (finding.verdict != kRight && ++doubts == kMostSuspects)) break;
     }
@@ -274,9 +319,9 @@ class FirstOrder {
   std::string pattern_of(size_t v, const Inspector& inspector, size_t sum, const Charge& charge, Evidence& evidence) {
     if (!evidence.numeric.defined()) {
       evidence.numeric = full_like(evidence.analytic, NAN);
-      const double scale = number(abs(finite_part(evidence.analytic)).amax());
+      const double scale = largest_of(evidence.analytic);
       for (const int64_t i : randint(0, inspector.size(), {kSampled}, {}, generator_).to_vector<int64_t>())
-        evidence.numeric[i].fill_(inspector.at(i, weights_[sum], number(evidence.analytic[i]), scale).slope);
+        evidence.numeric[i].fill_(inspector.at(i, weights_[sum], number(evidence.analytic[i]), scale, scale).slope);
       evidence.numeric[charge.suspect.coordinate].fill_(charge.finding.slope);
     }
     probe_.with_pullback([&](const Probe::Pullback& pull) {
@@ -292,9 +337,9 @@ class FirstOrder {
   int64_t outputs_;
   bool is_exact_;
   double rtol_;
-  std::array<Tensor, 2> weights_;
+  std::array<Tensor, 3> weights_;
   // For each of the weights, by variable.
-  std::array<Tensors, 2> gradients_;
+  std::array<Tensors, 3> gradients_;
   Tensors jacobians_;
 };
 

@@ -64,6 +64,12 @@ GradcheckResult gradcheck(Module& module, const Tensors& inputs, GradcheckOption
   return gradcheck(TensorFunction(std::ref(module)), inputs, options);
 }
 
+// The same for one input.
+template <class Function>
+GradcheckResult gradcheck(Function&& function, const Tensor& input, const GradcheckOptions& options = {}) {
+  return gradcheck(function, Tensors{input}, options);
+}
+
 // With an order of at least 2.
 template <class Function>
 GradcheckResult gradgradcheck(Function&& function, const Tensors& inputs, GradcheckOptions options = {}) {

@@ -18,6 +18,8 @@ TEST_P(Gradcheck, PassesRightGradientsOfEveryForm) {
     EXPECT_THAT(gradgradcheck(several, {a.t(), tensor({2, 2, 0}, on(kInt64)), b}, {.full = full}), Passes());
     EXPECT_THAT(gradcheck(mul, {a[0].expand({3, 4}), a}, {.full = full}), Passes());
   }
+  EXPECT_THAT(gradcheck([](const Tensor& x) { return topk(x, 2); }, a), Passes());
+  EXPECT_THAT(gradcheck([](const auto& x, const auto& y) { return std::tuple(sin(x), cos(y)); }, {a, b}), Passes());
   const NoGrad no_grad;
   EXPECT_THAT(gradcheck(weft::floor, {a}), Passes());
 }
@@ -79,6 +81,29 @@ TEST_P(Gradcheck, TellsChanceAndRoundingFromAWrongGradient) {
   EXPECT_THAT(gradcheck([](const Tensor& v) { return v * v.detach(); }, {x.to(kFloat32)}), FailsWith(kWrong));
 }
 
+TEST_P(Gradcheck, ALargeSlopeHidesNoSmallOne) {
+  const Tensor x = tensor({0.7, -1.2, 1e6}, leaf(kFloat64));
+  const CustomOp op(
+      "cube", [](const auto& v) { return v * v * v; },
+      [](const BackwardCall& c) { return c.grad() * square(c.input()) * (3 + 0.003 * (c.input() < 0)); });
+  EXPECT_THAT(gradcheck(op, x), FailsWith(kWrong, "input 0[1]"));
+}
+
+TEST_P(Gradcheck, RoundingInsideAFunctionIsNeverCalledAWrongGradient) {
+  using F = Tensor (*)(const Tensor&);
+  const std::array<F, 6> functions = {[](const Tensor& x) { return sin(x) + 1e12 - 1e12; },
+                                      [](const Tensor& x) { return sin(x.to(kFloat32)).to(kFloat64); },
+                                      [](const Tensor& x) { return 1 - cos(x * 1e-6); },
+                                      [](const Tensor& x) { return nn::gelu(x / 4 - 7.5); },
+                                      [](const Tensor& x) { return log(1 + exp(x - 30)); },
+                                      [](const Tensor& x) { return 1 / exp(10 * x); }};
+  for (int trial = 0; trial < 60; ++trial) {
+    const GradcheckResult result = gradcheck(functions[trial % 6], randn({6}, leaf(kFloat64)));
+    EXPECT_THAT(result.verdict, ::testing::AnyOf(kRight, kImprecise)) << trial << ": " << result;
+  }
+  EXPECT_THAT(gradgradcheck(nn::relu, {randn({10'000}, leaf(kFloat64))}), Passes());
+}
+
 TEST_P(Gradcheck, NeverPassesWithoutChecking) {
   const Tensor x = randn({3}, leaf(kFloat64));
   EXPECT_REFUSED(gradcheck(weft::sin, {x.detach()}), "gradcheck", "nothing to check");
@@ -87,6 +112,9 @@ TEST_P(Gradcheck, NeverPassesWithoutChecking) {
   EXPECT_THAT(gradcheck([&](const Tensor&) { return sin(x); }, {x}), FailsWith(kNothingChecked, "captured"));
   EXPECT_THAT(gradcheck([](const Tensor& v) { return log(-abs(v)); }, {x}), FailsWith(kNotANumber, "output 0[0]"));
   EXPECT_THAT(gradcheck([](const Tensor& v) { return v.detach(); }, {x}), FailsWith(kWrong, "detached"));
+  EXPECT_THAT(gradcheck([&](const Tensor&, const Tensor& v) { return x * v; }, {x, x * 2}),
+              FailsWith(kNothingChecked, "input 0"));
+  EXPECT_THAT(gradcheck([](const Tensor& v) { return 1e18 + sin(v.detach()) + 0 * v; }, x), FailsWith(kImprecise));
   EXPECT_REFUSED(gradcheck(weft::sin, {ones({10'000}, leaf(kFloat64))}, {.full = true}), "gradcheck", "2^26");
 }
 

@@ -34,6 +34,13 @@ Inspector::Inspector(Probe& probe, size_t variable, double rtol)
   reach_ = where(isfinite(origin_), maximum(sizes, typical > 0 ? std::min(typical, 1.0) : 1.0), 0);
 }
 
+Tensor Inspector::sensitivities(const Tensor& direction) const {
+  constexpr double kStep = 0x1p-12;
+  const auto slopes = [&](double step) { return probe_.change_at(variable_, origin_ + direction * step) / step; };
+  const Tensor coarse = slopes(kStep), fine = slopes(kStep / 2);
+  return where(abs(coarse - fine) < abs(fine) / 4, abs(fine), 0);
+}
+
 Tensor Inspector::single_steps() const { return reach_ * std::sqrt(probe_.epsilon()); }
 
 // `sensitivity` is how far the weighted sum moves if the inputs are rounded.
@@ -43,7 +50,9 @@ Claim Inspector::claim_for(const Tensor& direction, const Tensor& weights, doubl
   };
   const double rounding = 2 * probe_.epsilon() *
                           (norm(weights * probe_.values()) + sensitivity + probe_.problem().source_scale.value_or(0));
-  return {slope, change, kLargestStep, 256 * probe_.epsilon(), rounding, 0, rtol_};
+  return {
+      slope, change, kLargestStep, 256 * probe_.epsilon(), rounding, rounding + 2 * probe_.epsilon() * norm(weights),
+      0,     rtol_};
 }
 
 Finding Inspector::along(const Tensor& direction, const Tensor& weights, const Tensor& gradient) const {
@@ -55,7 +64,7 @@ Finding Inspector::along(const Tensor& direction, const Tensor& weights, const T
   return judge(claim);
 }
 
-Finding Inspector::at(int64_t coordinate, const Tensor& weights, double claimed, double scale) const {
+Finding Inspector::at(int64_t coordinate, const Tensor& weights, double claimed, double scale, double own_scale) const {
   const double size = std::abs(number(origin_[coordinate])), known = std::isfinite(claimed) ? std::abs(claimed) : 0;
   if (std::isinf(size)) return {Verdict::kRight};
   const Tensor direction = (arange(this->size(), {.device = origin_.device()}) == coordinate).to(kFloat64);
@@ -64,7 +73,7 @@ Finding Inspector::at(int64_t coordinate, const Tensor& weights, double claimed,
   claim.largest_step *= std::exp2(std::ceil(std::log2(std::max(size, 1.0))));
   claim.smallest_step *= size > 0 ? std::max(size, 0x1p-200) : std::min(number(reach_[coordinate]), 1.0);
   claim.scale = std::max(scale, known);
-  claim.forgiven = rtol_ * known + 1000 * probe_.epsilon() * scale;
+  claim.forgiven = rtol_ * known + 1000 * probe_.epsilon() * own_scale;
   claim.good_enough = claim.forgiven / 4;
   return judge(claim);
 }

@@ -20,13 +20,15 @@ class Inspector {
   int64_t size() const { return origin_.numel(); }
   // How far each coordinate may reasonably move.
   const Tensor& reach() const { return reach_; }
+  // How steeply each output changes along a direction; 0 for one that only jitters.
+  Tensor sensitivities(const Tensor& direction) const;
   // The step of a one-sided difference that balances rounding against curvature.
   Tensor single_steps() const;
 
   // Along a direction. Nothing is forgiven, so that one small error among many right values shows.
   Finding along(const Tensor& direction, const Tensor& weights, const Tensor& gradient) const;
-  // Along one coordinate. `scale` is the size of the slopes around it.
-  Finding at(int64_t coordinate, const Tensor& weights, double claimed, double scale) const;
+  // Along one coordinate. The scales are those of all the variable's slopes, and of the slopes of these outputs.
+  Finding at(int64_t coordinate, const Tensor& weights, double claimed, double scale, double own_scale) const;
   // The coordinate that is most to blame for a failure along `direction`, by halving.
   int64_t blame(Tensor direction, const Tensor& weights, const Tensor& gradient) const;
 

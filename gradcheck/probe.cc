@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "weft/autograd/anomaly.h"
 #include "weft/autograd/state_log.h"
 #include "weft/autograd/tape.h"
 #include "weft/core/tensor_factory.h"
@@ -108,6 +109,12 @@ Probe::Probe(const Problem& problem) : problem_(problem), arguments_(problem.inp
       epsilon_ = std::max(epsilon_, epsilon_of(output.dtype()));
     }
     is_connected_ = autograd::reaches_any(outputs, working_);
+    for (size_t v = 0; v < working_.size(); ++v) {
+      const Variable& variable = problem.variables[v];
+      if (variable.argument && autograd::reaches_any(outputs, {variable.given}) &&
+          !autograd::reaches_any(outputs, {working_[v]}))
+        bypassed_ = variable.name;
+    }
     write_coordinates(values_ = empty({count}, {kFloat64, device}), outputs);
   });
 }
@@ -160,6 +167,7 @@ Tensor Probe::conjugate(const Tensor& weights) const {
 }
 
 void Probe::evaluate_into(const Tensor& row) {
+  const autograd::AnomalyPause steps_may_give_nan;
   try {
     evaluate(arguments_, [&](const Tensors& outputs) { write_coordinates(row, outputs); });
   } catch (const Error& error) {

@@ -52,6 +52,8 @@ class Probe {
   // The rounding error of the narrowest type among the variables and the outputs.
   double epsilon() const { return epsilon_; }
   bool is_connected() const { return is_connected_; }
+  // The name of an input that the function has captured, and uses instead of its argument; or "".
+  const std::string& bypassed() const { return bypassed_; }
   std::string describe_output(int64_t coordinate) const;
   // Weights for the outputs, with their imaginary parts negated.
   Tensor conjugate(const Tensor& weights) const;
@@ -80,6 +82,7 @@ class Probe {
   Tensor values_;
   double epsilon_ = 0;
   bool is_connected_ = false;
+  std::string bypassed_;
 };
 
 }  // namespace weft::checker

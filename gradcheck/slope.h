@@ -15,6 +15,8 @@ struct Claim {
   double largest_step, smallest_step;
   // How far rounding alone may move a change.
   double rounding;
+  // The same if the function worked with values near 1, as one that does not change at all may have.
+  double hidden_rounding;
   // The size of the slopes around this one, against which it counts as measured.
   double scale;
   double rtol;

@@ -33,7 +33,10 @@ class Trace {
                            ? input.view(input.sizes())
                            : own_leaves.emplace_back(input.detach().requires_grad_()));
     }
-    outputs = function(inputs);
+    // Copies, which the function may write.
+    Tensors arguments;
+    for (const Tensor& input : inputs) arguments.push_back(input.clone());
+    outputs = function(arguments);
     for (const Tensor& output : outputs) check_defined(op, output);
     for (const Tensor& other : others) check_defined(op, other);
     keeps_tape_ = was_enabled_ &&
@@ -130,7 +133,12 @@ std::vector<Tensors> jacobian(const TensorFunction& function, const Tensors& inp
 
 std::vector<Tensors> hessian(const TensorFunction& function, const Tensors& inputs) {
   return blocks_of(
-      "hessian", [&](const Tensors& args) { return gradient_of_scalar("hessian", function(args), args); }, inputs);
+      "hessian",
+      [&](const Tensors& args) {
+        const Trace inner("hessian", function, args);
+        return gradient_of_scalar("hessian", inner.outputs, inner.inputs);
+      },
+      inputs);
 }
 
 ValueAndProduct<Tensor> vjp(const UnaryFunction& function, const Tensor& input, const Tensor& cotangent) {

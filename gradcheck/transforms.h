@@ -1,8 +1,8 @@
 #pragma once
 
-// Derivatives of functions, at given inputs. No grad() changes. A result can be differentiated again if it depends on
-// a tensor that requires a gradient, be that an input or something that the function captures, except under NoGrad.
-// Each has a form for one input and one output, and one for any numbers of them.
+// Derivatives of functions, at given inputs. No leaf's grad() changes. A result can be differentiated again if it
+// depends on a tensor that requires a gradient, be that an input or something that the function captures, except under
+// NoGrad. Each has a form for one input and one output, and one for any numbers of them.
 
 #include "weft/autograd/function.h"
 

@@ -58,8 +58,18 @@ TEST_P(Transforms, NestAndReachCapturedParameters) {
   EXPECT_FALSE(w.grad().defined());
 }
 
+TEST_P(Transforms, LetAFunctionWriteItsArgument) {
+  const Tensor x = tensor({1, 2}, leaf()) * 1;
+  const auto cubed = [](const Tensor& v) { return v.mul_(square(v.clone())).sum(); };
+  EXPECT_THAT(jvp(cubed, x, ones_like(x)).product, Holds(15));
+  EXPECT_THAT(hessian(cubed, x), Holds({{6, 0}, {0, 12}}));
+  EXPECT_THAT(x, Holds({1, 2}));
+}
+
 TEST_P(Transforms, RefuseWhatHasNoMeaning) {
   const Tensor p = ones({2}, on());
+  const CustomOp opaque("opaque", weft::neg, [](const BackwardCall& c) { return -c.grad().detach(); });
+  EXPECT_REFUSED(jvp(opaque, p, p), "opaque", "no jvp");
   EXPECT_REFUSED(hessian(polar, p), "hessian", "one real number");
   EXPECT_REFUSED(jvp(polar, p, ones({3}, on())), "jvp", "tangent 0 has shape (3)");
   EXPECT_REFUSED(jacobian(polar, p.to(kInt64)), "jacobian", "int64");

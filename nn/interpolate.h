@@ -6,15 +6,15 @@
 
 namespace weft::nn {
 
-// kLinear is linear along each dimension, and so bilinear for an image.
-enum class Interpolation : uint8_t { kNearest, kLinear, kBilinear = kLinear };
+// kLinear is linear along every dimension after the channels. kBilinear is the same, but only for (N, C, H, W).
+enum class Interpolation : uint8_t { kNearest, kLinear, kBilinear };
 
 struct InterpolateOptions {
   // Give one of the two: a size for each dimension after the channels, or a factor for them all.
   Shape size;
   std::optional<double> scale_factor;
   Interpolation mode = Interpolation::kNearest;
-  // Whether the first and last samples keep their places, rather than the outer edges. Only for kLinear.
+  // Whether the first and last samples keep their places, rather than the outer edges. Not for kNearest.
   bool align_corners = false;
 };
 

@@ -123,6 +123,8 @@ GroupNorm::GroupNorm(int64_t groups, int64_t channels, GroupNormOptions options)
 Tensor GroupNorm::forward(const Tensor& x) { return group_norm(x, groups_, weight, bias, eps_); }
 
 Embedding::Embedding(int64_t count, int64_t width, EmbeddingOptions options) : padding_idx_(options.padding_idx) {
+  if (padding_idx_ && (*padding_idx_ < -count || *padding_idx_ >= count))
+    fail("Embedding", "padding_idx ", *padding_idx_, " is out of range for ", count, " rows");
   weight = empty({count, width}).normal_();
   if (padding_idx_) weight[*padding_idx_].zero_();
   weight.requires_grad_();

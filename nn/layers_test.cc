@@ -23,6 +23,14 @@ TEST_P(Layers, HooksSeeAndReplaceValuesUntilRemoved) {
   EXPECT_THAT(model(x), Holds({-1, 22}));
 }
 
+TEST(Sequential, ReplacesALayerButCannotBeAssignedThrough) {
+  static_assert(!std::is_assignable_v<Layer&, Linear> && !std::is_assignable_v<Module&, Linear>);
+  Sequential model(Linear(4, 8), Linear(8, 1000), ReLU{});
+  model.replace(1, Linear(8, 2));
+  EXPECT_EQ(model(ones({4})).sizes(), Shape({2}));
+  EXPECT_REFUSED(model.replace(3, ReLU()), "Sequential", "position 3");
+}
+
 TEST_P(Layers, EachCallsItsFunctionWithItsOptions) {
   const Tensor x = randn({2, 4, 3, 3}, on());
   const auto expect = [&](auto layer, const auto& function) {
@@ -97,6 +105,8 @@ TEST_P(Layers, WrongArgumentsAreNamed) {
   EXPECT_REFUSED(pad(x, {-2, -2}), "pad", "out of range");
   EXPECT_REFUSED(interpolate(x, {}), "interpolate", "either");
   EXPECT_REFUSED(interpolate(x, {.scale_factor = 0.1}), "interpolate", "to 0");
+  EXPECT_REFUSED(interpolate(x[0], {.scale_factor = 2, .mode = Interpolation::kBilinear}), "interpolate", "(4, 3, 3)");
+  EXPECT_REFUSED(Embedding(5, 3, {9}), "Embedding", "padding_idx 9");
   EXPECT_REFUSED(group_norm(x, 3), "group_norm", "3 groups");
   EXPECT_REFUSED(conv2d(x, x, {}, {.stride = 2, .padding = kSame}), "conv2d", "stride of 1");
   EXPECT_REFUSED(conv_transpose2d(x, x), "conv_transpose2d", "does not fit");

@@ -114,8 +114,12 @@ Sequential::Sequential(const Sequential& other) : Layer(other) {
   for (const Entry& entry : other.layers_) layers_.push_back({entry.copy(*entry.layer), entry.copy});
 }
 
-Layer& Sequential::operator[](size_t position) {
+void Sequential::check_position(size_t position) const {
   if (position >= size()) fail("Sequential", "position ", position, " is out of range for ", size(), " layers");
+}
+
+Layer& Sequential::operator[](size_t position) {
+  check_position(position);
   return *layers_[position].layer;
 }
 

@@ -64,8 +64,6 @@ class Module : public Stateful {
   Module() = default;
   Module(const Module&) = default;
   Module(Module&&) = default;
-  Module& operator=(const Module&) = default;
-  Module& operator=(Module&&) = default;
   virtual ~Module() = default;
 
   // Names this module's own parameters, buffers and children.
@@ -102,6 +100,11 @@ class Module : public Stateful {
   void freeze();
   void unfreeze();
 
+ protected:
+  // Through a reference to the base, an assignment would copy none of the weights.
+  Module& operator=(const Module&) = default;
+  Module& operator=(Module&&) = default;
+
  private:
   bool is_training_ = true;
 };
@@ -112,6 +115,11 @@ std::ostream& operator<<(std::ostream& out, Module& module);
 // A module from one tensor to one tensor.
 class Layer : public Module {
  public:
+  Layer() = default;
+  Layer(const Layer&) = default;
+  Layer(Layer&&) = default;
+  ~Layer() override = default;
+
   virtual Tensor forward(const Tensor& x) = 0;
   // forward(), between the hooks.
   Tensor operator()(const Tensor& x);
@@ -121,6 +129,9 @@ class Layer : public Module {
   HookHandle register_forward_hook(std::function<Tensor(const Tensor& input, const Tensor& output)> hook);
 
  protected:
+  Layer& operator=(const Layer&) = default;
+  Layer& operator=(Layer&&) = default;
+
   // For an operator() with further arguments.
   Tensor between_hooks(const Tensor& x, const std::function<Tensor(const Tensor&)>& compute);
 
@@ -129,7 +140,7 @@ class Layer : public Module {
   Hooks<Tensor(const Tensor&, const Tensor&)> hooks_;
 };
 
-// Layers applied in turn, named "0", "1" and so on.
+// Layers applied in turn, named "0", "1" and so on. One Sequential alone is copied, not nested; append() nests it.
 class Sequential final : public Layer {
  public:
   template <std::derived_from<Layer>... Layers>
@@ -150,6 +161,15 @@ class Sequential final : public Layer {
     layers_.push_back({std::make_unique<L>(std::move(layer)), kCopy});
   }
 
+  // Such as a new head for fine-tuning.
+  template <std::derived_from<Layer> L>
+  void replace(size_t position, L layer) {
+    check_position(position);
+    append(std::move(layer));
+    std::swap(layers_[position], layers_.back());
+    layers_.pop_back();
+  }
+
   size_t size() const { return layers_.size(); }
   Layer& operator[](size_t position);
 
@@ -161,6 +181,8 @@ class Sequential final : public Layer {
     std::unique_ptr<Layer> layer;
     std::unique_ptr<Layer> (*copy)(const Layer&);
   };
+
+  void check_position(size_t position) const;
 
   std::vector<Entry> layers_;
 };

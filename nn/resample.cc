@@ -136,6 +136,8 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   if (x.dim() < 3 || (!factor && size.size() != x.dim() - 2))
     fail(kOp, "size ", size, " does not fit the dimensions after (N, C) of shape ", x.sizes());
   if (factor && !(*factor > 0 && *factor <= 1 << 20)) fail(kOp, "scale_factor ", *factor, " is out of range");
+  if (mode == Interpolation::kBilinear && x.dim() != 4)
+    fail(kOp, "kBilinear needs (N, C, H, W), but the shape is ", x.sizes());
   if (align_corners && mode == Interpolation::kNearest) fail(kOp, "align_corners means nothing for kNearest");
   std::vector<Resampling> passes;
   for (int dim = 2; dim < x.dim(); ++dim) {
@@ -145,7 +147,9 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
                : size[dim - 2];
     if (sources < 1 || outputs < 1)
       fail(kOp, "cannot resize dimension ", dim, " of shape ", x.sizes(), " to ", outputs);
-    double step = factor && sources != outputs ? 1 / *factor : ratio(sources, outputs);
+    // As in PyTorch, keeping a length overrules the factor, and so does doubling it with kNearest.
+    const bool is_whole = outputs == sources || (outputs == 2 * sources && mode == Interpolation::kNearest);
+    double step = factor && !is_whole ? 1 / *factor : ratio(sources, outputs);
     if (align_corners) step = ratio(sources - 1, std::max<int64_t>(outputs - 1, 1));
     passes.push_back({kOp, mode == Interpolation::kNearest ? Filter::kNearest : Filter::kLinear, dim, sources, outputs,
                       step, align_corners ? 0 : (step - 1) / 2});

@@ -10,6 +10,7 @@ namespace weft::tools {
 
 // For a file that is written after long work, so that a wrong path is refused before it.
 inline std::string check_output(const std::string& path) {
+  if (path.empty()) return "the path is empty";
   const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   if (std::filesystem::is_directory(path)) return path + " is a folder";
   return std::filesystem::is_directory(folder) && access(folder.c_str(), W_OK) == 0

@@ -17,7 +17,7 @@ weft_library(
     hdrs = ["tokenizer.h"],
     visibility = ["//tests/published:__pkg__"],
     deps = [
-        "//examples:file",
+        "//examples:support",
         "//third_party:json",
         "//third_party:pcre2",
     ],
@@ -30,7 +30,7 @@ weft_binary(
         ":model",
         ":tokenizer",
         "//:weft",
-        "//examples:file",
+        "//examples:support",
         "//tools:command_line",
     ],
 )

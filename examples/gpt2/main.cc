@@ -6,6 +6,7 @@
 #include <format>
 #include <iostream>
 
+#include "weft/examples/divergence.h"
 #include "weft/examples/file.h"
 #include "weft/examples/gpt2/model.h"
 #include "weft/examples/gpt2/tokenizer.h"
@@ -63,6 +64,8 @@ Tensor passages_of(const Tokenizer& tokenizer, const Options& options) {
 }
 
 void train(Gpt2& model, const Tokenizer& tokenizer, Device device, const Options& options) {
+  if (std::filesystem::weakly_canonical(options.checkpoint) == std::filesystem::weakly_canonical(options.output))
+    fail("gpt2", "--checkpoint and --output must be two files");
   io::DataLoader loader(io::dataset(passages_of(tokenizer, options)),
                         {.batch_size = options.batch_size, .shuffle = true, .drop_last = true, .device = device});
 
@@ -77,7 +80,13 @@ void train(Gpt2& model, const Tokenizer& tokenizer, Device device, const Options
 
   const io::CheckpointParts parts = {
       {"model", model}, {"optimizer", adamw}, {"schedule", schedule}, {"loader", loader}};
-  if (std::filesystem::exists(options.checkpoint)) io::load_checkpoint(options.checkpoint, parts);
+  const io::Metadata run = {
+      {"run", std::format("--weights '{}' --lr {} --steps {}", options.weights, options.lr, options.steps)}};
+  if (std::filesystem::exists(options.checkpoint)) {
+    const std::string earlier = io::load_checkpoint(options.checkpoint, parts)["run"];
+    if (earlier != run.at("run")) fail("gpt2", options.checkpoint, " is of another run: ", earlier);
+    std::cout << "resuming after step " << schedule.steps() << '\n';
+  }
 
   auto step = compile([&](const Tensor& passages) {
     const Autocast mixed(device.is_cuda() ? std::optional(kBFloat16) : std::nullopt);
@@ -97,7 +106,8 @@ void train(Gpt2& model, const Tokenizer& tokenizer, Device device, const Options
       const int64_t done = schedule.steps();
       if (done % warmup == 0 || done == options.steps) {
         std::cout << std::format("step {}/{}: loss {:.4f}\n", done, options.steps, loss.item<double>()) << std::flush;
-        if (!options.checkpoint.empty()) io::save_checkpoint(options.checkpoint, parts);
+        check_finite(model);
+        if (!options.checkpoint.empty()) io::save_checkpoint(options.checkpoint, parts, run);
       }
       if (done == options.steps) break;
     }

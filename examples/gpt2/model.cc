@@ -87,7 +87,7 @@ Gpt2 Gpt2::from_weights(const StateDict& weights) {
     if (own_name(key) == "wpe.weight") config.context = tensor.size(0);
     if (key.ends_with(".ln_1.weight")) ++config.layers;
   }
-  if (config.width == 0) fail("Gpt2", "the weights lack wte.weight, so they are not GPT-2's");
+  if (config.width == 0) fail("Gpt2", "the weights lack wte.weight, so they are a checkpoint or another model's");
   config.heads = std::max<int64_t>(config.width / 64, 1);
   Gpt2 model(config);
   model.load_state_dict(weights, {.rename = own_name, .transpose = is_stored_transposed});

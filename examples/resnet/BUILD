@@ -23,7 +23,7 @@ weft_library(
     ],
     deps = [
         "//:weft",
-        "//examples:file",
+        "//examples:support",
         "//third_party:json",
         "//third_party:png",
         "//third_party:turbojpeg",
@@ -37,6 +37,7 @@ weft_binary(
         ":inputs",
         ":model",
         "//:weft",
+        "//examples:support",
         "//tools:command_line",
     ],
 )

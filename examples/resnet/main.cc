@@ -7,6 +7,7 @@
 #include <iostream>
 #include <thread>
 
+#include "weft/examples/divergence.h"
 #include "weft/examples/resnet/classes.h"
 #include "weft/examples/resnet/model.h"
 #include "weft/examples/resnet/picture.h"
@@ -85,6 +86,7 @@ void finetune(const io::Safetensors& file, Device device, const Options& options
                              (total / loader.size()).item<double>())
               << std::flush;
   }
+  check_finite(model);
   io::save_safetensors(options.output, model.state_dict(), metadata_for(found.classes));
 }
 

@@ -44,7 +44,11 @@ Tensor upright(Tensor pixels, uint32_t orientation) {
 Tensor decode_jpeg(const std::string& name, std::string_view bytes) {
   const std::unique_ptr<void, decltype(&tj3Destroy)> decoder(tj3Init(TJINIT_DECOMPRESS), tj3Destroy);
   const auto check = [&](int status) {
-    if (status != 0) fail(kOp, name, ": ", tj3GetErrorStr(decoder.get()));
+    const std::string_view problem = status == 0 ? "" : tj3GetErrorStr(decoder.get());
+    // Many real files have a few stray bytes, which cost no pixels.
+    if (status != 0 &&
+        (tj3GetErrorCode(decoder.get()) == TJERR_FATAL || problem.find("remature end") != std::string_view::npos))
+      fail(kOp, name, ": ", problem);
   };
   const auto get = [&](int parameter) { return tj3Get(decoder.get(), parameter); };
   const auto* data = reinterpret_cast<const uint8_t*>(bytes.data());

@@ -48,6 +48,7 @@ TEST(Picture, TurnsACamerasJpegUpright) {
       "\xff\xe1\0\x1e"s + "Exif\0\0MM\0\x2a\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0"s;
   EXPECT_THAT(load_picture(written("turned.jpg", std::string(jpeg).insert(2, turned_clockwise)))[0],
               Holds({{130, 10}, {170, 50}, {210, 90}}, 0.01));
+  EXPECT_EQ(load_picture(written("stray.jpg", std::string(jpeg).insert(jpeg.size() - 2, 40, 'x'))).size(2), 3);
   EXPECT_REFUSED(load_picture(written("cut.jpg", jpeg.substr(0, jpeg.size() - 20))), "load_picture", "cut.jpg");
   EXPECT_REFUSED(load_picture(written("web.jpg", "RIFF....WEBP")), "load_picture", "neither a JPEG nor a PNG");
 }
