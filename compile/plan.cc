@@ -34,6 +34,12 @@ std::vector<Step> prepare_steps(Work& work) {
   return steps;
 }
 
+LaunchWatcher::Label label_of(const Step& step, Stream stream) {
+  const Task& task = step.task();
+  return {task.call ? task.call->primitive->name() : task.programs[0].name, step.executable().backend(), stream,
+          task.ops};
+}
+
 }  // namespace
 
 Plan::Plan(const Script& script, const CompileOptions& options, std::set<int> staged)
@@ -114,9 +120,15 @@ void Plan::bind(const Recording& recording, Storage& arena) {
 }
 
 void Plan::launch_in_turn(Recording& recording) const {
+  const Stream stream = recording.stream();
+  const bool is_watched = LaunchWatcher::is_any_open();
   size_t finished = 0;
   try {
-    for (; finished < steps_.size(); ++finished) steps_[finished].launch(bindings_, recording.stream());
+    for (; finished < steps_.size(); ++finished) {
+      const Step& step = steps_[finished];
+      const auto launch = [&] { step.launch(bindings_, stream); };
+      is_watched ? LaunchWatcher::launch_watched(label_of(step, stream), launch) : launch();
+    }
   } catch (...) {
     for (const Step& step : std::span(steps_).first(finished)) {
       for (const int slot : effects_of(step.task(), work_).writes) {
@@ -133,7 +145,7 @@ Plan::Outcome Plan::run(Recording& recording, bool is_timed) {
   Storage arena(work_.device, arena_bytes_);
   bind(recording, arena);
   // The first run loads the libraries' kernels, and many plans never have a second.
-  const bool wants_graph = graph_ != nullptr && runs_++ > 0;
+  const bool wants_graph = graph_ != nullptr && runs_++ > 0 && !LaunchWatcher::is_any_open();
   Outcome outcome{.used_cuda_graph = !is_timed && wants_graph && graph_->launch(bindings_, stream)};
   if (is_timed) {
     outcome.microseconds =
@@ -146,11 +158,6 @@ Plan::Outcome Plan::run(Recording& recording, bool is_timed) {
                            [&](int slot) { return !work_.slots[slot].is_temporary(); });
       if (wanted != staged_) outcome.to_stage = std::move(wanted);
     }
-  }
-  for (size_t number = 0; LaunchLog::is_open() && number < steps_.size(); ++number) {
-    const Task& task = steps_[number].task();
-    LaunchLog::add({task.call ? task.call->primitive->name() : task.programs[0].name,
-                    steps_[number].executable().backend(), work_.device});
   }
   return outcome;
 }

@@ -36,6 +36,12 @@ class GpuRuntime {
   virtual void wait(Stream stream, Event event) = 0;
   virtual void destroy(Event event) = 0;
 
+  // An event that notes when it happens, and may be recorded again and again.
+  virtual Event create_timed_event(Device device) = 0;
+  virtual void record(Event event, Stream stream) = 0;
+  // Waits for `to` first.
+  virtual double microseconds_between(Event from, Event to) = 0;
+
  protected:
   ~GpuRuntime() = default;
 };

@@ -11,7 +11,7 @@ namespace {
 
 thread_local constinit Recorder* recorder = nullptr;
 thread_local constinit Observer* observer = nullptr;
-thread_local constinit LaunchLog* launch_log = nullptr;
+thread_local constinit LaunchWatcher* launch_watcher = nullptr;
 
 }  // namespace
 
@@ -44,13 +44,19 @@ void execute(const Instruction& instruction) {
   for (const Tensor& output : instruction.outputs) *next++ = address_of(output, stream);
 
   const Executable& executable = find_executable(instruction, device, data);
+  const auto launch_with = [&](void* workspace) {
+    const Launch launch{data, instruction.scalars, workspace, stream};
+    if (launch_watcher == nullptr) [[likely]]
+      return executable.launch(launch);
+    LaunchWatcher::launch_watched({instruction.primitive.name(), executable.backend(), stream},
+                                  [&] { executable.launch(launch); });
+  };
   if (const size_t bytes = executable.workspace_bytes(); bytes == 0) {
-    executable.launch({data, instruction.scalars, nullptr, stream});
+    launch_with(nullptr);
   } else {
     Storage workspace(device, bytes);
-    executable.launch({data, instruction.scalars, workspace.use_on(stream), stream});
+    launch_with(workspace.use_on(stream));
   }
-  if (launch_log != nullptr) LaunchLog::add({instruction.primitive.name(), executable.backend(), device});
 }
 
 Recorder::Recorder() {
@@ -72,14 +78,31 @@ void flush() {
   if (recorder != nullptr) recorder->flush();
 }
 
-LaunchLog::LaunchLog() : outer_(std::exchange(launch_log, this)) {}
+LaunchWatcher::LaunchWatcher() : outer_(std::exchange(launch_watcher, this)) {}
 
-LaunchLog::~LaunchLog() { launch_log = outer_; }
+// A profiler may be stopped while a later watcher is open.
+LaunchWatcher::~LaunchWatcher() {
+  LaunchWatcher** link = &launch_watcher;
+  while (*link != nullptr && *link != this) link = &(*link)->outer_;
+  if (*link == this) *link = outer_;
+}
 
-bool LaunchLog::is_open() { return launch_log != nullptr; }
+bool LaunchWatcher::is_any_open() { return launch_watcher != nullptr; }
 
-void LaunchLog::add(const Entry& entry) {
-  for (LaunchLog* log = launch_log; log != nullptr; log = log->outer_) log->entries_.push_back(entry);
+void LaunchWatcher::launch_watched(const Label& label, const std::function<void()>& launch) {
+  pass_outward(launch_watcher, label, launch);
+}
+
+void LaunchWatcher::pass_outward(LaunchWatcher* watcher, const Label& label, const std::function<void()>& launch) {
+  if (watcher == nullptr) return launch();
+  watcher->watch(label, [&] { pass_outward(watcher->outer_, label, launch); });
+}
+
+LaunchLog::LaunchLog() = default;
+
+void LaunchLog::watch(const Label& label, const std::function<void()>& launch) {
+  launch();
+  entries_.push_back({label.primitive, label.backend, label.stream.device()});
 }
 
 }  // namespace weft

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -86,8 +88,38 @@ class Unrecorded {
 // Flushes this thread's recorder, if it has one.
 void flush();
 
+// Stands around each launch of this thread, between its construction and destruction. So that it can, plans launch
+// their kernels one by one meanwhile, not as a CUDA graph.
+class LaunchWatcher {
+ public:
+  struct Label {
+    std::string_view primitive;
+    std::string_view backend;
+    Stream stream;
+    // In a plan, all the ops that the kernel does.
+    std::span<const std::string> fused_ops = {};
+  };
+
+  LaunchWatcher();
+  virtual ~LaunchWatcher();
+  LaunchWatcher(const LaunchWatcher&) = delete;
+  LaunchWatcher& operator=(const LaunchWatcher&) = delete;
+
+  // Whether this thread has a watcher, and launching through all that it has.
+  static bool is_any_open();
+  static void launch_watched(const Label& label, const std::function<void()>& launch);
+
+ private:
+  // Must call `launch`.
+  virtual void watch(const Label& label, const std::function<void()>& launch) = 0;
+  static void pass_outward(LaunchWatcher* watcher, const Label& label, const std::function<void()>& launch);
+
+  // Watchers are usually declared const.
+  mutable LaunchWatcher* outer_;
+};
+
 // Lists what this thread executes during its lifetime.
-class LaunchLog {
+class LaunchLog final : private LaunchWatcher {
  public:
   struct Entry {
     std::string_view primitive;
@@ -96,19 +128,13 @@ class LaunchLog {
   };
 
   LaunchLog();
-  ~LaunchLog();
-  LaunchLog(const LaunchLog&) = delete;
-  LaunchLog& operator=(const LaunchLog&) = delete;
 
   const std::vector<Entry>& entries() const { return entries_; }
 
-  // Whether this thread has a log, and adding to all that it has.
-  static bool is_open();
-  static void add(const Entry& entry);
-
  private:
-  std::vector<Entry> entries_;
-  LaunchLog* outer_;
+  void watch(const Label& label, const std::function<void()>& launch) override;
+
+  mutable std::vector<Entry> entries_;
 };
 
 // The tensor's first element, for work on `stream`; null if it has none.

@@ -109,6 +109,25 @@ class CudaRuntime final : public GpuRuntime {
   }
 
   void destroy(Event event) override { cudaEventDestroy(native(event)); }
+
+  Event create_timed_event(Device device) override {
+    const DeviceGuard guard(device);
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreate(&event), "cudaEventCreate");
+    return event;
+  }
+
+  void record(Event event, Stream stream) override {
+    const DeviceGuard guard(stream.device());
+    check(cudaEventRecord(native(event), cuda::native(stream)), "cudaEventRecord");
+  }
+
+  double microseconds_between(Event from, Event to) override {
+    float milliseconds = 0;
+    check(cudaEventSynchronize(native(to)), "synchronize");
+    check(cudaEventElapsedTime(&milliseconds, native(from), native(to)), "cudaEventElapsedTime");
+    return 1e3 * milliseconds;
+  }
 };
 
 }  // namespace
