@@ -12,6 +12,7 @@ LAYERS = [
     "nn",
     "optim",
     "io",
+    "profile",
 ]
 
 [package_group(

@@ -59,6 +59,7 @@
 #include "weft/optim/rmsprop.h"
 #include "weft/optim/schedule.h"
 #include "weft/optim/sgd.h"
+#include "weft/profile/profiler.h"
 // IWYU pragma: end_exports
 
 namespace weft::nn {
