@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "weft_binary", "weft_library")
+load("//tools:rules.bzl", "weft_binary", "weft_library", "weft_tests")
 
 weft_library(
     name = "timing",
@@ -6,21 +6,41 @@ weft_library(
     deps = ["//core"],
 )
 
+weft_library(
+    name = "workloads",
+    srcs = [
+        "other_models.cc",
+        "workloads.cc",
+    ],
+    hdrs = [
+        "other_models.h",
+        "workloads.h",
+    ],
+    implementation_deps = [
+        "//examples:models",
+        "//examples/gpt2:model",
+        "//examples/resnet:model",
+    ],
+    deps = ["//:weft"],
+)
+
 [weft_binary(
     name = name,
     srcs = [name + ".cc"],
     deps = [
         ":timing",
+        ":workloads",
         "//:weft",
         "//examples:models",
-        "//examples/gpt2:model",
-        "//examples/resnet:model",
         "//tools:command_line",
     ],
 ) for name in [
     "derivatives",
+    "losses",
     "ops",
     "overhead",
     "sweep",
     "train",
 ]]
+
+weft_tests(deps = {"other_models_test": [":workloads"]})

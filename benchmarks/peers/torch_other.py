@@ -1,6 +1,13 @@
 #!/usr/bin/env python3
-"""torch_train.py with two more workloads, other_mlp and other_cnn, on which Weft was not tuned."""
+"""torch_train.py with more workloads, on which Weft was not tuned, and with --batch for another batch size."""
 
+import argparse
+import sys
+from itertools import pairwise
+from unittest.mock import patch
+
+import torch
+import torch.nn.functional as F
 import torch_train
 from torch import nn
 
@@ -20,7 +27,126 @@ def other_cnn() -> nn.Module:
     )  # fmt: skip
 
 
+def split_heads(x: torch.Tensor, width: int) -> torch.Tensor:
+    return x.unflatten(-1, (-1, width)).transpose(1, 2)
+
+
+def join_heads(x: torch.Tensor) -> torch.Tensor:
+    return x.transpose(1, 2).flatten(2)
+
+
+class VitBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm, self.qkv, self.merge = nn.LayerNorm(width), nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        q, k, v = (split_heads(part, 64) for part in self.qkv(self.norm(x)).chunk(3, -1))
+        x = x + self.merge(join_heads(F.scaled_dot_product_attention(q, k, v)))
+        return x + self.mlp(x)
+
+
+class Vit(nn.Module):
+    """ViT-S/16."""
+
+    def __init__(self, width: int = 384) -> None:
+        super().__init__()
+        self.class_token = nn.Parameter(torch.zeros(1, 1, width))
+        self.positions = nn.Parameter(0.02 * torch.randn(14 * 14 + 1, width))
+        self.patches = nn.Conv2d(3, width, 16, stride=16)
+        self.blocks = nn.Sequential(*(VitBlock(width) for _ in range(12)))
+        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, 1000)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = torch.cat([self.class_token.expand(len(x), -1, -1), self.patches(x).flatten(2).transpose(1, 2)], 1)
+        return self.head(self.norm(self.blocks(x + self.positions)[:, 0]))
+
+
+def conv_bn_relu(cin: int, cout: int, size: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:
+    return [nn.Conv2d(cin, cout, size, stride, size // 2, groups=groups, bias=False), nn.BatchNorm2d(cout), nn.ReLU()]
+
+
+def mobilenet() -> nn.Module:
+    """MobileNet v1."""
+    widths = [32, 64, 128, 128, 256, 256, 512, 512, 512, 512, 512, 512, 1024, 1024]
+    layers = conv_bn_relu(3, widths[0], 3, 2)
+    for i, (cin, cout) in enumerate(pairwise(widths)):
+        layers += conv_bn_relu(cin, cin, 3, 2 if i > 0 and cout > cin else 1, cin) + conv_bn_relu(cin, cout, 1)
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], 1000))
+
+
+class Rotary(nn.Module):
+    def __init__(self, context: int, width: int) -> None:
+        super().__init__()
+        angles = torch.outer(torch.arange(0.0, context), 10_000.0 ** (torch.arange(0.0, width, 2) / -width))
+        self.cosines, self.sines = nn.Buffer(angles.cos()), nn.Buffer(angles.sin())
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        a, b = x.chunk(2, -1)
+        c, s = self.cosines[: x.shape[2]], self.sines[: x.shape[2]]
+        return torch.cat([a * c - b * s, b * c + a * s], -1).to(x.dtype)
+
+
+class LlamaBlock(nn.Module):
+    """16 query heads share 4 heads of keys and values."""
+
+    def __init__(self, width: int, hidden: int = 5632, head_width: int = 128) -> None:
+        super().__init__()
+        self.head_width = head_width
+        self.norm1, self.norm2 = (nn.RMSNorm(width, eps=1e-5) for _ in range(2))
+        self.query, self.merge = (nn.Linear(width, width, bias=False) for _ in range(2))
+        self.key, self.value = (nn.Linear(width, 4 * head_width, bias=False) for _ in range(2))
+        self.gate, self.up = (nn.Linear(width, hidden, bias=False) for _ in range(2))
+        self.down = nn.Linear(hidden, width, bias=False)
+        self.rotary = Rotary(2048, head_width)
+
+    def attend(self, x: torch.Tensor) -> torch.Tensor:
+        q, k, v = (split_heads(layer(x), self.head_width) for layer in (self.query, self.key, self.value))
+        mixed = F.scaled_dot_product_attention(self.rotary(q), self.rotary(k), v, is_causal=True, enable_gqa=True)
+        return self.merge(join_heads(mixed))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = x + self.attend(self.norm1(x))
+        normed = self.norm2(x)
+        return x + self.down(F.silu(self.gate(normed)) * self.up(normed))
+
+
+def llama(width: int = 2048, vocabulary: int = 8192) -> nn.Module:
+    return nn.Sequential(
+        nn.Embedding(vocabulary, width), LlamaBlock(width), LlamaBlock(width),
+        nn.RMSNorm(width, eps=1e-5), nn.Linear(width, vocabulary, bias=False), nn.Flatten(0, 1),
+    )  # fmt: skip
+
+
+WORKLOADS = torch_train.WORKLOADS | {
+    "other_mlp": (other_mlp, (173, 300), 37, False, "adamw"),
+    "other_cnn": (other_cnn, (77, 3, 40, 40), 20, True, "sgd"),
+    "vit": (Vit, (128, 3, 224, 224), 1000, True, "adamw"),
+    "mobilenet": (mobilenet, (128, 3, 224, 224), 1000, True, "sgd"),
+    "llama": (llama, (4, 2048), 8192, True, "adamw"),
+}
+TEXT_WORKLOADS = {"gpt2", "llama"}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("--batch", type=int)
+    args, sys.argv[1:] = parser.parse_known_args()
+    reference_step = torch_train.make_step
+
+    def make_step(name: str, device: str, compiled: bool) -> torch_train.Step:
+        build, shape, *rest = WORKLOADS[name]
+        # torch_train.py draws tokens only for the workload of this name.
+        alias = "gpt2" if name in TEXT_WORKLOADS else name
+        with patch.dict(torch_train.WORKLOADS, {alias: (build, (args.batch or shape[0], *shape[1:]), *rest)}):
+            return reference_step(alias, device, compiled)
+
+    with patch.multiple(torch_train, WORKLOADS=dict(WORKLOADS), make_step=make_step):
+        torch_train.main()
+
+
 if __name__ == "__main__":
-    torch_train.WORKLOADS["other_mlp"] = (other_mlp, (173, 300), 37, False, "adamw")
-    torch_train.WORKLOADS["other_cnn"] = (other_cnn, (77, 3, 40, 40), 20, True, "sgd")
-    torch_train.main()
+    main()
