@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "weft/compile/passes.h"
+#include "weft/kernels/schedule.h"
 
 namespace weft::compiler {
 namespace {
@@ -25,6 +26,30 @@ std::vector<int> longest_chain(const Work& work, const Dependencies& dependencie
 }
 
 }  // namespace
+
+void batch_openers(Work& work) {
+  constexpr int kLeftAlone = 4;
+  constexpr int64_t kMostElements = 1 << 22;
+  const Dependencies dependencies = dependencies_of(work.tasks, work);
+  Task* batch = nullptr;
+  for (int number = 0, seen = 0; number < std::ssize(work.tasks); ++number) {
+    Task& task = work.tasks[number];
+    if (!dependencies[number].empty() || task.programs.size() != 1) continue;
+    const kernels::Program& program = task.programs[0];
+    if (has_reduction(program) || has_scatter(program) || program.sizes.product() > kMostElements ||
+        ++seen <= kLeftAlone)
+      continue;
+    if (batch == nullptr) {
+      batch = &task;
+      continue;
+    }
+    batch->programs.push_back(program);
+    for (const std::string& op : std::exchange(task, {}).ops) {
+      if (std::ranges::count(batch->ops, op) == 0) batch->ops.push_back(op);
+    }
+  }
+  std::erase_if(work.tasks, std::mem_fn(&Task::is_empty));
+}
 
 void assign_branches(Work& work) {
   if (work.tasks.empty()) return;

@@ -31,6 +31,9 @@ void fuse(Work& work);
 // pass of a norm and a ReLU, for one, then reads only the norm's input.
 void recompute_from_shared_loads(Work& work);
 
+// Gives one launch to the small tasks that wait for nothing, such as the casts of all weights but the first few.
+void batch_openers(Work& work);
+
 // Deals the tasks onto three parallel branches: the longest chain, work that the chain will wait for, and work that
 // can lag, such as weight gradients. A branch for every independent task would cost more to start than it gains.
 void assign_branches(Work& work);

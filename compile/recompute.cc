@@ -15,13 +15,12 @@ using kernels::Node;
 using kernels::Op;
 using kernels::Program;
 
-bool is_light(const Program& program) {
-  constexpr size_t kMostNodes = 24;
+bool is_light(const Program& program, size_t most_nodes) {
   const auto is_costly = [](Op op) {
     return is_library_op(op) || is_reduction(op) || is_scatter(op) || op == Op::kGather || op == Op::kRequire ||
            op == Op::kFaulted || op == Op::kPolygamma;
   };
-  return std::ranges::count(program.nodes, Op::kStore, &Node::op) == 1 && program.nodes.size() <= kMostNodes &&
+  return std::ranges::count(program.nodes, Op::kStore, &Node::op) == 1 && program.nodes.size() <= most_nodes &&
          std::ranges::none_of(program.nodes, is_costly, &Node::op);
 }
 
@@ -29,7 +28,7 @@ bool is_light(const Program& program) {
 bool is_cheap(const Program& program) {
   const std::vector<Node>& nodes = program.nodes;
   const auto count = [&](Op op) { return std::ranges::count(nodes, op, &Node::op); };
-  if (!is_light(program)) return false;
+  if (!is_light(program, 24)) return false;
   // Arithmetic on a loaded value would keep that value alive, unless it is a single number.
   const auto is_single = [&](const Node& node) {
     return node.op != Op::kLoad || std::ranges::count(program.accesses[node.access].strides, 0) == program.sizes.size();
@@ -102,7 +101,8 @@ class Recomputer {
   std::optional<Recipe> find_recipe(const Task& task, const Program& source, int slot) const {
     if (is_fused_) {
       Recipe recipe = recipe_for(source, slot);
-      return task.programs.size() == 1 && is_light(recipe.program) ? std::optional(std::move(recipe)) : std::nullopt;
+      return task.programs.size() == 1 && is_light(recipe.program, 40) ? std::optional(std::move(recipe))
+                                                                       : std::nullopt;
     }
     // Within a batch, it would give one tensor a launch of its own, and fusion does that better.
     const bool is_copy = std::ranges::count(source.nodes, Op::kLoad, &Node::op) > 0 && !source.sizes.empty();

@@ -91,7 +91,8 @@ class FirstOrder {
       return failure(kNothingChecked,
                      "no output depends on any input that requires a gradient; use the function's arguments, not "
                      "captured tensors");
-    if (worst.verdict == kKink && !is_exact_) return failure(kImprecise, "float32 cannot tell a kink from rounding; use float64");
+    if (worst.verdict == kKink && !is_exact_)
+      return failure(kImprecise, "float32 cannot tell a kink from rounding; use float64");
     if (worst.passed && !is_exact_)
       return failure(kImprecise,
                      std::format("the {} agrees to about {:.0e}, which is all that float32 can show; use float64",

@@ -48,7 +48,7 @@ Claim Inspector::claim_for(const Tensor& direction, const Tensor& weights, doubl
   const auto change = [=, this](double step) {
     return number(where(weights == 0, 0, weights * probe_.change_at(variable_, origin_ + direction * step)).sum());
   };
-  const double rounding = 2 * probe_.epsilon() *
+  const double rounding = 8 * probe_.epsilon() *
                           (norm(weights * probe_.values()) + sensitivity + probe_.problem().source_scale.value_or(0));
   return {
       slope, change, kLargestStep, 256 * probe_.epsilon(), rounding, rounding + 2 * probe_.epsilon() * norm(weights),

@@ -57,7 +57,8 @@ class Ladder {
     }
     const std::optional<Rung> best = best_estimate();
     if (best && refutes(*best))
- return finding(miss(*best) * claim_.largest_step < claim_.hidden_rounding ? Verdict::kImprecise : Verdict::kWrong, *best);
+      return finding(miss(*best) * claim_.largest_step < claim_.hidden_rounding ? Verdict::kImprecise : Verdict::kWrong,
+                     *best);
     if (const std::optional<Rung> kink = find_kink()) return finding(Verdict::kKink, *kink);
     // Not the least error of all: once a step is too small to change the outputs, every estimate is an exact 0.
     const auto worsens = [](const Rung& a, const Rung& b) { return b.error > a.error; };
@@ -140,8 +141,8 @@ class Ladder {
   std::optional<Rung> best_estimate() const {
     std::optional<Rung> best;
     for (const Rung& rung : rungs_) {
-      const bool refines =
-          best && rung.error < best->error && std::abs(rung.slope - best->slope) <= kMargin * best->error;
+      const bool refines = best && std::max(rung.error, rung.rounding) < best->error &&
+                           std::abs(rung.slope - best->slope) <= kMargin * best->error;
       if (refines || (!best && has_converged(rung))) best = rung;
     }
     return best;

@@ -128,16 +128,39 @@ Passes plan_passes(const Program& program, const Space& space) {
   return passes;
 }
 
-int64_t swept_bytes(const Program& program, const Passes& passes, const std::vector<int>& roots) {
-  std::vector<bool> is_needed(program.nodes.size());
-  int64_t bytes = 0;
-  for (int i = static_cast<int>(program.nodes.size()) - 1; i >= 0; --i) {
-    const Node& node = program.nodes[i];
-    if (std::ranges::count(roots, i) == 0 && !(is_needed[i] && passes.is_swept[i])) continue;
-    if (node.op == Op::kLoad || node.op == Op::kGather) bytes += itemsize(node.dtype);
-    for (const int arg : node.args) {
-      if (arg != Node::kNone) is_needed[arg] = true;
+std::vector<bool> ends_as_half(const Program& program) {
+  std::vector<bool> does(program.nodes.size(), true);
+  for (size_t i = program.nodes.size(); i-- > 0;) {
+    const auto& [op, dtype, args, access, value, op_name, message] = program.nodes[i];
+    does[i] = does[i] && dtype == kFloat32;
+    const bool is_smooth = op == Op::kNeg || op == Op::kExp || op == Op::kWhere || (op >= Op::kAdd && op <= Op::kDiv);
+    if ((op == Op::kCast && is_half(dtype)) || (is_smooth && does[i])) continue;
+    for (const int arg : args) {
+      if (arg != Node::kNone) does[arg] = false;
     }
+  }
+  return does;
+}
+
+std::vector<bool> used_in_sweep(const Program& program, const Passes& passes, const std::vector<int>& roots) {
+  std::vector<bool> is_used(program.nodes.size());
+  for (int i = static_cast<int>(program.nodes.size()) - 1; i >= 0; --i) {
+    if (std::ranges::count(roots, i) == 0 && !(is_used[i] && passes.is_swept[i])) continue;
+    is_used[i] = true;
+    for (const int arg : program.nodes[i].args) {
+      if (arg != Node::kNone) is_used[arg] = true;
+    }
+  }
+  return is_used;
+}
+
+int64_t swept_bytes(const Program& program, const Passes& passes, const std::vector<int>& roots) {
+  const std::vector<bool> is_used = used_in_sweep(program, passes, roots);
+  int64_t bytes = 0;
+  for (size_t i = 0; i < is_used.size(); ++i) {
+    const Node& node = program.nodes[i];
+    if (is_used[i] && passes.is_swept[i] && (node.op == Op::kLoad || node.op == Op::kGather))
+      bytes += itemsize(node.dtype);
   }
   return bytes;
 }

@@ -55,7 +55,12 @@ struct Passes {
 
 Passes plan_passes(const Program& program, const Space& space);
 
-// The bytes that these roots of a sweep load at each point.
+// Whether each node is a float32 value that only smooth arithmetic takes, and that is then rounded to a half type.
+std::vector<bool> ends_as_half(const Program& program);
+
+// Whether the sweep with these roots computes each node, or reads it from outside.
+std::vector<bool> used_in_sweep(const Program& program, const Passes& passes, const std::vector<int>& roots);
+// The bytes that it loads at each point.
 int64_t swept_bytes(const Program& program, const Passes& passes, const std::vector<int>& roots);
 
 // For two sweeps over operands that do not overlap. Moves a write into the first, if reading it back costs the second

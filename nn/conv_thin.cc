@@ -60,21 +60,23 @@ Tensor transposed(const Tensor& matrices) {
 
 void by_cells(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor &filter = tensors[kFilter], &response = tensors[kResponse];
-  const Pair cell = options.stride,
-             taps{kernels::ceil_div(filter.size(2), cell.h), kernels::ceil_div(filter.size(3), cell.w)};
-  const auto cells_of = [&](const Tensor& x, Pair count, Pair padding) {
-    const Tensor rows = windows_of(x, cell, count, {cell, padding});
+  const int64_t span = getenv("SPAN") ? atoi(getenv("SPAN")) : 1;
+  const Pair cell{options.stride.h, options.stride.w * span},
+      taps{kernels::ceil_div(filter.size(2), cell.h), kernels::ceil_div(filter.size(3), cell.w)};
+  const auto cells_of = [&](const Tensor& x, Pair count, const ConvOptions& walk) {
+    const Tensor rows = windows_of(x, cell, count, walk);
     const Shape sizes{x.size(0), rows.size(3), count.h, count.w};
     return alias(rows, {sizes, channels_last_strides(sizes)});
   };
   const Tensor image =
-      cells_of(tensors[kImage], {response.size(2) + taps.h - 1, response.size(3) + taps.w - 1}, options.padding);
-  if (unknown == kResponse) return compute_conv(unknown, {image, cells_of(filter, taps, 0), response}, {});
+      cells_of(tensors[kImage], {response.size(2) + taps.h - 1, response.size(3) + (taps.w - 1) * span}, options);
+  const ConvOptions rest{.dilation = {1, taps.w > 1 ? span : 1}};
+  if (unknown == kResponse) return compute_conv(unknown, {image, cells_of(filter, taps, {cell}), response}, rest);
 
   const int64_t count = filter.size(0), channels = filter.size(1);
   const Shape sizes{count, image.size(1), taps.h, taps.w}, s = channels_last_strides(sizes);
   const Tensor by_cell = allocate("conv2d", sizes, s, filter.dtype(), filter.device());
-  compute_conv(unknown, {image, by_cell, response}, {});
+  compute_conv(unknown, {image, by_cell, response}, rest);
   const Tensor whole = kernels::packed(alias(by_cell, {{count, channels, taps.h, cell.h, taps.w, cell.w},
                                                        {s[0], 1, s[2], cell.w * channels, s[3], channels}}));
   kernels::copy(filter,
@@ -89,7 +91,7 @@ bool is_thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOpt
   return unknown != kImage && image.device().is_cuda() && is_half(image.dtype()) && !settings().vendor_kernels &&
          options.groups == 1 && image.size(1) % kRowMultiple != 0 &&
          (window_length(filter) <= kLongestWindow ||
-          (image.size(1) < kRowMultiple && options.dilation.h * options.dilation.w == 1 && !getenv("NOS2D"))) &&
+          (image.size(1) < kRowMultiple && options.dilation.h * options.dilation.w == 1)) &&
          filter.size(0) % kRowMultiple == 0 && response.numel() / response.size(1) >= kLeastPixels &&
          std::max(image.layout().end(), response.numel()) < 1 << 30;
 }

@@ -41,8 +41,10 @@ Reducer reducer_for(const Program& program, const Node& node) {
   const std::string_view type = type_name(dtype);
   const std::string lowest = is_complex(dtype) ? "" : literal(identity_of(Op::kMax, dtype), dtype);
   const auto fold = [&](std::string_view function) -> Reducer {
-    return {std::format("Fold<{0}, math::{1}<{0}>>", type, function), literal(identity_of(node.op, dtype), dtype),
-            itemsize(dtype)};
+    const bool is_quick = dtype == kFloat32 && (node.op == Op::kMax || node.op == Op::kMin);
+    return {is_quick ? std::format("Fold<float, quick_{}>", function)
+                     : std::format("Fold<{0}, math::{1}<{0}>>", type, function),
+            literal(identity_of(node.op, dtype), dtype), itemsize(dtype)};
   };
   switch (node.op) {
     case Op::kSum: return fold("add");
@@ -77,6 +79,7 @@ class KernelWriter {
         workspace_(workspace),
         indexing_(program, geometry, parameters_),
         has_lanes_(varies_along(program, geometry.inner_axis(), !geometry.space.swept_is_inner)),
+        ends_as_half_(ends_as_half(program)),
         is_defined_(program.nodes.size()),
         kept_lanes_(geometry.space.swept_is_inner ? 1 : geometry.lanes) {}
 
@@ -180,12 +183,15 @@ class KernelWriter {
       const int needed = node.args[0];
       const std::string skip =
           needed == Node::kNone ? "" : std::format("!any(v{}[{}]) ? 0 : ", needed, slots_of(needed) > 1 ? "u" : "0");
-      line("EACH({}, 1) load<{}>(v{}[u], {}, {}, {}{});", slots, packed(number), number, first, lane_stride(number),
-           skip, valid(number));
+      line("EACH({}, 1) load<{}, {}>(v{}[u], {}, {}, {}{});", slots, packed(number), g_.is_ragged, number, first,
+           lane_stride(number), skip, valid(number));
     } else if (node.op == Op::kGather && !has_lanes_[node.args[0]]) {
       const std::string first = picked(number, node.args[0]);
-      line("EACH({}, 1) load<{}>(v{}[u], {}, {}, {} < 0 ? 0 : {});", slots, packed(number), number, first,
-           lane_stride(number), at(node.args[0]), valid(number));
+      line("EACH({}, 1) load<{}, {}>(v{}[u], {}, {}, {} < 0 ? 0 : {});", slots, packed(number), g_.is_ragged, number,
+           first, lane_stride(number), at(node.args[0]), valid(number));
+    } else if (node.op == Op::kCast && is_half(node.dtype) && program_.nodes[node.args[0]].dtype == kFloat32 &&
+               lanes % 2 == 0) {
+      line("EACH({}, 1) narrow(v{}[u], v{}[u]);", slots, number, node.args[0]);
     } else {
       line("EACH({}, {}) {} = {};", slots, lanes, at(number), expression(number));
     }
@@ -204,6 +210,12 @@ class KernelWriter {
     const auto text = [&](const char* address) {
       return parameters_.fixed("const char*", reinterpret_cast<intptr_t>(address));
     };
+    if (node.dtype == kFloat32 &&
+        (node.op == Op::kMaximum || node.op == Op::kMinimum || (node.op == Op::kExp && ends_as_half_[number])))
+      return std::format("quick_{}({})", info(node.op).function, args);
+    if (node.op == Op::kDiv && ends_as_half_[number] && program_.nodes[node.args[0]].op == Op::kLiteral &&
+        program_.nodes[node.args[0]].value.to<double>() == 1)
+      return std::format("quick_reciprocal({})", at(node.args[1]));
     switch (node.op) {
       case Op::kLiteral: return literal(node.value, node.dtype);
       case Op::kConstant: return parameters_.fixed(node.dtype, node.value);
@@ -253,7 +265,7 @@ class KernelWriter {
       for_each_needed(roots, [&](int node) {
         if (!passes_.is_swept[node]) define(node);
       });
-      code_ += indexing_.open_sweep(!reductions.empty() && knob("REV", 1));
+      code_ += indexing_.open_sweep(!reductions.empty());
     }
     const std::vector<bool> defined_outside = is_defined_;
     define_all(roots);
@@ -279,6 +291,9 @@ class KernelWriter {
     const Node& node = program_.nodes[reduction];
     if (const int x = node.args[0]; node.op == Op::kSumExp && kept_lanes_ == 1 && has_lanes_[x] && passes_.is_swept[x])
       return line("r{}[0].add_all(v{}, valid);", reduction, x);
+    if (const int x = node.args[0];
+        node.op == Op::kSquaredDeviations && has_lanes_[x] && passes_.is_swept[x] && (kept_lanes_ > 1 || !g_.is_ragged))
+      return line("EACH(1, {}) r{}[{}].add_lane(v{}, l, valid);", g_.lanes, reduction, kept_lanes_ > 1 ? "l" : "0", x);
     const std::string position = node.op == Op::kArgMax ? ", " + at(node.args[1]) : "";
     // One test for all lanes, where that is enough, lets them share work such as Welford's division.
     line("EACH({}, {}) if ({} < valid[u]) r{}[{}].add({}{});", g_.slots, g_.lanes, g_.is_ragged ? "l" : "0", reduction,
@@ -342,7 +357,7 @@ class KernelWriter {
   Workspace& workspace_;
   Parameters parameters_;
   Indexing indexing_;
-  const std::vector<bool> has_lanes_;
+  const std::vector<bool> has_lanes_, ends_as_half_;
   std::vector<bool> is_defined_;
   const int kept_lanes_;
   std::map<int, std::string> operands_;
@@ -359,13 +374,13 @@ Generated generate(const Program& whole, const Target& target) {
   const Program program = geometry.is_resident ? split_compound_reductions(whole) : whole;
   Passes passes = plan_passes(program, geometry.space);
   const bool may_store_early = target.knows_aliasing && geometry.splits > 1 && passes.sweeps.size() == 2;
-  const Program later = may_store_early && knob("EARLY", 1) ? store_early(program, passes) : program;
+  const Program later = may_store_early ? store_early(program, passes) : program;
   const size_t per_kernel = geometry.splits > 1 ? 1 : passes.sweeps.size();
   Workspace workspace;
   Generated generated;
   for (size_t pass = 0; pass < passes.sweeps.size(); pass += per_kernel) {
     const bool only_writes = pass > 0 && !is_reduction(program.nodes[passes.sweeps[pass][0]].op);
-    const Geometry own = only_writes ? choose_writing_geometry(later, passes, target) : geometry;
+    const Geometry own = only_writes ? choose_writing_geometry(later, passes, geometry.lanes, target) : geometry;
     generated.kernels.push_back(
         KernelWriter(pass == 0 ? program : later, own, passes, workspace).write(pass, pass + per_kernel));
   }

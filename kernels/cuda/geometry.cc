@@ -13,6 +13,8 @@ constexpr int kWarp = 32;
 constexpr int64_t kThreadsPerMultiprocessor = 2048;
 // The 32-bit registers that a resident row may fill with loaded values: per thread, and per block.
 constexpr int64_t kThreadRegisters = 32, kBlockRegisters = 32768;
+// Those that a sweep down columns may keep, which leaves half of a thread's 128 for the values in flight.
+constexpr int64_t kColumnRegisters = 64;
 // Bounds the rounding error of the sum that one thread makes in sequence.
 constexpr int64_t kMostSteps = 256;
 // Several tensors of this size stay in the L2 cache together.
@@ -47,7 +49,7 @@ class Chooser {
         reduces_(written == nullptr),
         device_threads_(target.multiprocessors * kThreadsPerMultiprocessor) {}
 
-  Geometry choose() && {
+  Geometry choose(int most_lanes = 8) && {
     const auto reduces_wide_values = [&](const Node& node) {
       return is_reduction(node.op) && itemsize(program_.nodes[node.args[0]].dtype) > 4;
     };
@@ -56,7 +58,10 @@ class Chooser {
       serial();
     } else if (has_reduction(program_)) {
       // Every lane's state must fit in shared memory.
-      use(reduction_space(program_), std::ranges::any_of(program_.nodes, reduces_wide_values) ? 4 : 8);
+      use(reduction_space(program_),
+          std::ranges::any_of(program_.nodes, reduces_wide_values) ? std::min(most_lanes, 4) : most_lanes);
+      if (reduces_ && !g_.space.swept_is_inner && g_.lanes == 8 && registers_per_column() * g_.lanes > kColumnRegisters)
+        use(reduction_space(program_), 4);
       g_.space.swept_is_inner ? rows() : columns();
     } else {
       const Space flat = flat_space(program_);
@@ -131,6 +136,24 @@ class Chooser {
     return std::max<int64_t>(registers, 1);
   }
 
+  // What the busiest sweep holds throughout for each column: its reductions' states, and the values that it reads.
+  int64_t registers_per_column() const {
+    const Passes passes = plan_passes(program_, g_.space);
+    const std::vector<bool> has_lanes = varies_along(program_, g_.inner_axis(), true);
+    int64_t most = 0;
+    for (const std::vector<int>& roots : passes.sweeps) {
+      const std::vector<bool> is_used = used_in_sweep(program_, passes, roots);
+      int64_t registers = 0;
+      for (size_t i = 0; i < is_used.size(); ++i) {
+        const bool is_state =
+            program_.nodes[i].op == Op::kSquaredDeviations && std::ranges::count(roots, static_cast<int>(i)) > 0;
+        if (is_used[i] && !passes.is_swept[i] && has_lanes[i]) registers += is_state ? 4 : 1;
+      }
+      most = std::max(most, registers);
+    }
+    return most;
+  }
+
   void rows() {
     const Passes passes = plan_passes(program_, g_.space);
     const int64_t length = g_.swept_count, registers = loaded_registers(passes);
@@ -142,8 +165,8 @@ class Chooser {
     const int most_threads = registers == 1 && !has_one_pass ? 1024 : 512;
     g_.is_resident =
         length > 0 && length <= most_threads * most_slots && length * g_.lanes * registers <= kBlockRegisters;
-    g_.swept_threads =
-        power_of_two(wanted, 1, g_.is_resident || (!has_one_pass && knob("ROW", 1)) ? most_threads : 512);
+    g_.swept_threads = power_of_two(wanted, 1, g_.is_resident ? most_threads : 512);
+    if (!g_.is_resident && !has_one_pass && registers == 1) g_.blocks_per_multiprocessor = knob("ROWB", 2);
     g_.kept_threads = std::max(kBlockThreads / 2 / g_.swept_threads, 1);
     g_.slots = g_.is_resident ? static_cast<int>(ceil_div(length, g_.swept_threads)) : 4;
     split_if_needed(steps() / 2);
@@ -156,8 +179,7 @@ class Chooser {
     // it in merging: narrow blocks leave fewer results to merge per column, and more threads to merge them.
     const int64_t item = itemsize(program_.accesses[leading_access(program_)].dtype);
     const bool is_narrow = reduces_ && !has_many_columns && program_.sizes.product() * item <= kCachedBytes;
-    if (program_.sizes.product() * item > kCachedBytes && !has_many_columns && knob("STREAM", 1))
-      return streamed_columns(item);
+    if (program_.sizes.product() * item > kCachedBytes && !has_many_columns) return streamed_columns(item);
     const int64_t run_bytes = is_narrow ? (g_.swept_count > 4 * kBlockThreads ? 64 : 32) : has_many_columns ? 512 : 128;
     const int width = power_of_two(g_.kept_count, 1, std::clamp<int64_t>(run_bytes / (item * g_.lanes), 1, kWarp));
     g_.slots = (g_.lanes >= 8 && has_many_loads) ? 2 : 4;
@@ -223,8 +245,8 @@ bool is_packed(const Program& program, const Space& space, int access, const Axi
 
 Geometry choose_geometry(const Program& program, const Target& target) { return Chooser(program, target).choose(); }
 
-Geometry choose_writing_geometry(const Program& program, const Passes& passes, const Target& target) {
-  return Chooser(program, target, &passes).choose();
+Geometry choose_writing_geometry(const Program& program, const Passes& passes, int lanes, const Target& target) {
+  return Chooser(program, target, &passes).choose(lanes);
 }
 
 }  // namespace weft::kernels::cuda

@@ -48,8 +48,8 @@ struct Target {
 };
 
 Geometry choose_geometry(const Program& program, const Target& target);
-// For the kernel that follows a split reduction, and only writes.
-Geometry choose_writing_geometry(const Program& program, const Passes& passes, const Target& target);
+// For the kernel that follows a split reduction, and only writes. It has as many lanes as the kernel before it.
+Geometry choose_writing_geometry(const Program& program, const Passes& passes, int lanes, const Target& target);
 
 // Whether `count` elements along `axis` of the space can always be moved as one aligned unit.
 bool is_packed(const Program& program, const Space& space, int access, const Axis& axis, int count);

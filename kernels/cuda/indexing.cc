@@ -93,7 +93,7 @@ std::string Indexing::open_sweep(bool goes_backward) {
   const std::string last = index_parameter((ceil_div(g.swept_count, step) - 1) * step);
   return std::format("for (Index done = split * {0}; done <= {1}; done += {2} * {0}) {{\nconst Index first = {3};\n",
                      step, last, splits_, goes_backward ? last + " - done" : "done") +
-         step_;
+         step_ + "if (valid[0] == 0) continue;\n";
 }
 
 std::string Indexing::locate_slots() {

@@ -15,9 +15,6 @@ struct Fold {
 // For weights and corrections, where the last two bits do not matter.
 inline float quick_divide(float a, float b) { return __fdividef(a, b); }
 inline double quick_divide(double a, double b) { return a / b; }
-// For the terms of a sum, of which only those near exp(0) matter. There it is within two units in the last place.
-inline float quick_exp(float x) { return __expf(x); }
-inline double quick_exp(double x) { return exp(x); }
 
 // Welford's update, and Chan's rule for merging. The mean is relative to the first value, so that it keeps its low
 // digits when the values are far from zero.
@@ -31,6 +28,22 @@ struct alignas(16) SquaredDeviations {
     const T step = x - origin - mean;
     mean += quick_divide(step, count);
     squares = fma(step, x - origin - mean, squares);
+  }
+  // One lane of all of a thread's slots, with one division. The last slot is the first to be out of range.
+  template <int U, int V>
+  void add_lane(const T (&x)[U][V], int lane, const int (&valid)[U]) {
+    if (lane >= valid[U - 1]) {
+      EACH(U - 1, 1) if (lane < valid[u]) add(x[u][lane]);
+      return;
+    }
+    origin = count == 0 ? x[0][lane] : origin;
+    T total = 0, spread = 0;
+    EACH(U, 1) total += x[u][lane] - origin;
+    const T middle = total * (T{1} / U), step = middle - mean, share = quick_divide(T{U}, count + U);
+    EACH(U, 1) spread = fma(x[u][lane] - origin - middle, x[u][lane] - origin - middle, spread);
+    squares += fma(step * count * share, step, spread);
+    mean = fma(step, share, mean);
+    count += U;
   }
   void merge(SquaredDeviations other) {
     origin = count == 0 ? other.origin : origin;

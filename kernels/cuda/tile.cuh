@@ -23,16 +23,69 @@ bool any(const bool (&lanes)[V]) {
   return found;
 }
 
-// Reads `count` lanes and zeroes the rest.
-template <bool kPacked, class T, int V, class Index>
-void load(T (&lanes)[V], const T* from, Index stride, int count) {
-  Pack<T, V> pack = {};
-  if (kPacked && count == V) {
-    pack = *reinterpret_cast<const Pack<T, V>*>(from);
-  } else {
-    EACH(1, V) if (l < count) pack.lanes[l] = from[l * stride];
+// Half-precision values are handled in pairs, as whole words, which takes half the instructions.
+template <class T, int V>
+inline constexpr bool kIsPaired = sizeof(T) == 2 && V % 2 == 0;
+
+template <class T>
+void unpair(T* two, unsigned word) {
+  two[0].bits = word;
+  two[1].bits = word >> 16;
+}
+
+template <int V>
+void narrow(BFloat16 (&to)[V], const float (&from)[V]) {
+  EACH(1, V / 2) {
+    unsigned word;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(from[2 * l + 1]), "f"(from[2 * l]));
+    unpair(to + 2 * l, word);
   }
-  EACH(1, V) lanes[l] = pack.lanes[l];
+}
+
+template <int V>
+void narrow(Float16 (&to)[V], const float (&from)[V]) {
+  EACH(1, V / 2) {
+    unsigned word;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(from[2 * l + 1]), "f"(from[2 * l]));
+    unpair(to + 2 * l, word);
+  }
+}
+
+// Within 1e-5, for values that will be rounded to a half type, and within 2e-7 near exp(0).
+inline float quick_exp(float x) { return __expf(x); }
+inline double quick_exp(double x) { return exp(x); }
+inline float quick_reciprocal(float x) {
+  float result;
+  asm("rcp.approx.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+// One instruction each, where the portable forms take three.
+inline float quick_maximum(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+inline float quick_minimum(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
+// Reads `count` lanes and zeroes the rest. Unless kRagged, that is all of them or none.
+template <bool kPacked, bool kRagged, class T, int V, class Index>
+void load(T (&lanes)[V], const T* from, Index stride, int count) {
+  if constexpr (kPacked && !kRagged && kIsPaired<T, V>) {
+    Pack<unsigned, V / 2> words = {};
+    if (count > 0) words = *reinterpret_cast<const Pack<unsigned, V / 2>*>(from);
+    EACH(1, V / 2) unpair(lanes + 2 * l, words.lanes[l]);
+  } else {
+    Pack<T, V> pack = {};
+    if (kPacked && count == V) {
+      pack = *reinterpret_cast<const Pack<T, V>*>(from);
+    } else {
+      EACH(1, V) if (l < count) pack.lanes[l] = from[l * stride];
+    }
+    EACH(1, V) lanes[l] = pack.lanes[l];
+  }
 }
 
 // For an operand in which the slots are the neighbours. Every slot has the same count.
@@ -46,9 +99,15 @@ void load_transposed(T (&values)[U][V], const T* from, Index lane_stride, int co
 template <bool kPacked, class T, int V, class Index>
 void store(const T (&lanes)[V], T* to, Index stride, int count) {
   if (kPacked && count == V) {
-    Pack<T, V> pack;
-    EACH(1, V) pack.lanes[l] = lanes[l];
-    *reinterpret_cast<Pack<T, V>*>(to) = pack;
+    if constexpr (kIsPaired<T, V>) {
+      Pack<unsigned, V / 2> words;
+      EACH(1, V / 2) words.lanes[l] = lanes[2 * l].bits | unsigned{lanes[2 * l + 1].bits} << 16;
+      *reinterpret_cast<Pack<unsigned, V / 2>*>(to) = words;
+    } else {
+      Pack<T, V> pack;
+      EACH(1, V) pack.lanes[l] = lanes[l];
+      *reinterpret_cast<Pack<T, V>*>(to) = pack;
+    }
   } else {
     EACH(1, V) if (l < count) to[l * stride] = lanes[l];
   }
