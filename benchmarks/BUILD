@@ -19,6 +19,7 @@ weft_library(
     ],
 ) for name in [
     "derivatives",
+    "linalg",
     "ops",
     "overhead",
     "sweep",

@@ -40,6 +40,15 @@ weft_binary(
 )
 
 weft_binary(
+    name = "gaussian_process",
+    srcs = ["gaussian_process.cc"],
+    deps = [
+        "//:weft",
+        "//tools:command_line",
+    ],
+)
+
+weft_binary(
     name = "pinn",
     srcs = ["pinn.cc"],
     deps = [

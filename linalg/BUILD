@@ -1,13 +1,71 @@
-load("//tools:rules.bzl", "if_cuda", "weft_library", "weft_tests")
+load("//tools:rules.bzl", "embedded_source", "if_cuda", "weft_library", "weft_tests")
+
+embedded_source(
+    name = "row_order_source",
+    srcs = [
+        # do not sort
+        "cuda/row_trace.h",
+        "cuda/row_order.cuh",
+    ],
+    constant = "kRowOrder",
+)
+
+BACKEND_HEADERS = [
+    "backends.h",
+    "cpu/block.h",
+]
+
+weft_library(
+    name = "backends",
+    srcs = ["backends.cc"],
+    hdrs = BACKEND_HEADERS,
+    deps = ["//kernels"],
+)
+
+weft_library(
+    name = "cpu_loops",
+    srcs = glob(["cpu/*_loops.cc"]),
+    vectorize = True,
+    deps = [
+        ":backends",
+        "//kernels:eigen_gemm_avx2",
+        "//kernels:eigen_gemm_avx512",
+        "//kernels:eigen_gemm_baseline",
+        "//third_party:onednn",
+    ],
+)
+
+weft_library(
+    name = "eigen_orthogonal",
+    srcs = ["cpu/eigen_orthogonal.cc"],
+    deps = [
+        ":backends",
+        "//third_party:eigen",
+    ],
+)
 
 weft_library(
     name = "linalg",
-    srcs = [
-        "cpu/eigen_lu.cc",
-        "lu.cc",
-    ] + if_cuda(["cuda/cusolver_lu.cc"]),
-    hdrs = glob(["*.h"]),
-    implementation_deps = ["//third_party:eigen"] + if_cuda([
+    srcs = glob(
+        ["*.cc"] + if_cuda(["cuda/*.cc"]),
+        exclude = [
+            "*_test.cc",
+            "backends.cc",
+        ],
+    ),
+    hdrs = glob(
+        [
+            "*.h",
+            "cuda/*.h",
+        ],
+        exclude = BACKEND_HEADERS + ["residuals.h"],
+    ) + ["row_order_source.h"],
+    implementation_deps = [
+        ":backends",
+        ":cpu_loops",
+        ":eigen_orthogonal",
+    ] + if_cuda([
+        "//third_party:cublas",
         "//third_party:cudart",
         "//third_party:cusolver",
     ]),
@@ -20,4 +78,30 @@ weft_library(
     ],
 )
 
-weft_tests(deps = {"lu_test": ["//third_party:eigen"]})
+weft_library(
+    name = "records",
+    testonly = True,
+    srcs = glob(["records/*.cc"]),
+    hdrs = glob(["records/*.h"]),
+    copts = ["-O0"],
+    visibility = ["//tests:__pkg__"],
+    deps = ["//tests:harness"],
+)
+
+weft_library(
+    name = "residuals",
+    testonly = True,
+    hdrs = ["residuals.h"],
+    deps = ["//tests:harness"],
+)
+
+weft_tests(deps = {
+    "cholesky_test": [":residuals"],
+    "lu_test": [
+        ":residuals",
+        "//third_party:eigen",
+    ],
+    "orthogonal_test": [":residuals"],
+    "records_test": [":records"],
+    "solve_test": [":residuals"],
+})

@@ -1,48 +1,100 @@
 #include "weft/linalg/lu.h"
 
-#include "weft/autograd/tape.h"
-#include "weft/core/tensor_factory.h"
-#include "weft/kernels/basic.h"
-#include "weft/linalg/lu_backends.h"
+#include "weft/linalg/factored.h"
+#include "weft/linalg/pivots.h"
+#include "weft/linalg/solve.h"
 
 namespace weft::linalg {
 namespace {
 
-constexpr PerDevice kLu("lu_factor", cpu::prepare_eigen_lu, WEFT_IF_CUDA(cuda::prepare_cusolver_lu));
+// L^-H x and x U^-H, for square packed factors.
+Tensor through_lower(const Tensor& packed, const Tensor& x) {
+  return solve_triangular(adjoint(packed), x, {.upper = true, .unitriangular = true});
+}
 
-LuFactorsAndInfo factor(const char* op, const Tensor& a) {
-  check_defined(op, a);
-  if (a.dim() < 2 || a.size(-1) != a.size(-2)) fail(op, "expected square matrices, but the shape is ", a.sizes());
-  if (a.dtype() < kFloat32) fail(op, "is not defined for ", a.dtype());
-  Shape strides = contiguous_strides(a.sizes());
-  std::swap(strides[a.dim() - 2], strides[a.dim() - 1]);
-  LuFactorsAndInfo result{allocate(op, a.sizes(), strides, a.dtype(), a.device()),
-                          allocate(op, a.sizes().slice(0, a.dim() - 1), kInt32, a.device()),
-                          allocate(op, a.sizes().slice(0, a.dim() - 2), kInt32, a.device())};
-  if (a.numel() == 0) {
-    kernels::fill(result.info, 0);
-  } else {
-    kernels::copy(result.lu, a);
-    submit({kLu, {result.lu}, {result.lu, result.pivots, result.info}});
+Tensor through_upper(const Tensor& packed, const Tensor& x) {
+  return solve_triangular(adjoint(packed), x, {.upper = false, .left = false});
+}
+
+// The gradient of P^T A, from that of its packed factors.
+Tensor permuted_gradient(const Tensor& packed, const Tensor& grad) {
+  const int64_t side = std::min(packed.size(-2), packed.size(-1));
+  if (packed.size(-2) == packed.size(-1)) {
+    const Tensor inner = tril(product(adjoint(unit_lower(packed)), tril(grad, -1)), -1) +
+                         triu(product(triu(grad), adjoint(triu(packed))));
+    return through_upper(packed, through_lower(packed, inner));
   }
-  // Leaving the result off the tape would make a loss's gradient silently incomplete.
-  autograd::derived(op, result.lu, a,
-                    [op](const Tensor&) -> Tensor { fail(op, "has no gradient; detach() its input"); });
-  return result;
+  // Past the leading square, U is L^-1 times the rest of a wide matrix, and L is the rest of a tall one times U^-1.
+  const bool is_wide = packed.size(-1) > side;
+  const int dim = is_wide ? -1 : -2;
+  const Tensor square = packed.narrow(dim, 0, side), rest = adjoint(packed.slice(dim, side));
+  const Tensor grad_rest = (is_wide ? through_lower : through_upper)(square, grad.slice(dim, side));
+  const Tensor share = is_wide ? tril(product(grad_rest, rest), -1) : triu(product(rest, grad_rest));
+  return cat({permuted_gradient(square, grad.narrow(dim, 0, side) - share), grad_rest}, dim);
+}
+
+LuFactorsAndInfo tracked_factors(const char* op, const Tensor& a, bool pivot) {
+  LuFactorsAndInfo out = factors_of(op, a, pivot);
+  if (!autograd::tracks({a})) return out;
+  autograd::record(op, {out.lu}, {a}, [packed = Saved::output(out.lu), pivots = Saved(out.pivots)](const Tensor& grad) {
+    return permute_rows(permuted_gradient(*packed, grad), *pivots, /*inverse=*/true);
+  });
+  return out;
+}
+
+// The gradient of the packed factors, where that of A is -left right^H.
+Tensor factor_gradient(const Tensor& packed, const Tensor& pivots, const Tensor& left, const Tensor& right) {
+  const Tensor permuted = -permute_rows(left, pivots, /*inverse=*/false);
+  return tril(product(permuted, adjoint(product(triu(packed), right))), -1) +
+         triu(product(adjoint(unit_lower(packed)), permuted, adjoint(right)));
+}
+
+Tensor solve_left(const Tensor& packed, const Tensor& pivots, const Tensor& b, bool adjoint) {
+  Tensor x = solution_from("lu_solve", {packed, pivots}, b, adjoint);
+  if (!autograd::tracks({packed, b})) return x;
+  autograd::record("lu_solve", {x}, {packed, b},
+                   [packed = Saved(packed), pivots = Saved(pivots), x = Saved::output(x), adjoint](Backward& backward) {
+                     const Tensor grad_b = solve_left(*packed, *pivots, backward.grad(), !adjoint);
+                     backward.give(1, grad_b);
+                     if (!backward.needs(0)) return;
+                     backward.give(0, factor_gradient(*packed, *pivots, adjoint ? *x : grad_b, adjoint ? grad_b : *x));
+                   });
+  return x;
 }
 
 }  // namespace
 
-LuFactorsAndInfo lu_factor_ex(const Tensor& a) { return factor("lu_factor_ex", a); }
+LuFactorsAndInfo lu_factor_ex(const Tensor& a, bool pivot) {
+  check_square("lu_factor_ex", a);
+  return tracked_factors("lu_factor_ex", a, pivot);
+}
 
-LuFactors lu_factor(const Tensor& a) {
-  auto [lu, pivots, info] = factor("lu_factor", a);
-  const std::vector<int32_t> zero_pivots = info.to_vector<int32_t>();
-  for (size_t matrix = 0; matrix < zero_pivots.size(); ++matrix) {
-    if (zero_pivots[matrix] != 0)
-      fail("lu_factor", "matrix ", matrix, " is singular: pivot ", zero_pivots[matrix], " is zero");
-  }
-  return {std::move(lu), std::move(pivots)};
+LuFactors lu_factor(const Tensor& a, bool pivot) {
+  check_square("lu_factor", a);
+  const auto [packed, pivots, info] = tracked_factors("lu_factor", a, pivot);
+  check_not_singular("lu_factor", info);
+  return {packed, pivots};
+}
+
+Plu lu(const Tensor& a, bool pivot) {
+  check_matrices("lu", a);
+  const auto [packed, pivots, info] = tracked_factors("lu", a, pivot);
+  const int64_t side = pivots.size(-1);
+  return {pivot ? permutation_matrix(packed, pivots) : empty({0}, a.options()), unit_lower(packed.narrow(-1, 0, side)),
+          triu(packed.narrow(-2, 0, side))};
+}
+
+Tensor lu_solve(const Tensor& lu, const Tensor& pivots, const Tensor& b, LuSolveOptions options) {
+  constexpr const char* kOp = "lu_solve";
+  check_square(kOp, lu);
+  check_system(kOp, lu, b, options.left);
+  check_same_device(kOp, lu, pivots);
+  if (pivots.dtype() != kInt32) fail(kOp, "the pivots must be int32, not ", pivots.dtype());
+  if (pivots.sizes() != lu.sizes().slice(0, lu.dim() - 1))
+    fail(kOp, "pivots of shape ", pivots.sizes(), " do not fit factors of shape ", lu.sizes());
+  const Tensor swaps = checked_pivots(pivots);
+  if (options.left) return solve_left(lu, swaps, b, options.adjoint);
+  return adjoint(solve_left(lu, swaps, adjoint(b), !options.adjoint));
 }
 
 }  // namespace weft::linalg

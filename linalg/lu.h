@@ -1,5 +1,8 @@
 #pragma once
 
+// LU factorization with partial pivoting. Like the rest of weft::linalg, it takes batches of matrices (..., m, n) in
+// float32, float64, complex64 and complex128.
+
 #include "weft/core/tensor.h"
 
 namespace weft::linalg {
@@ -11,10 +14,8 @@ struct LuFactors {
   Tensor pivots;
 };
 
-// Factors square matrices (..., n, n) as P L U with partial pivoting, on their own device: with cuSOLVER on a GPU
-// and Eigen on the CPU. It takes float32, float64, complex64 and complex128, and has no gradient. It throws if a
-// pivot is exactly zero, and so waits for a GPU.
-LuFactors lu_factor(const Tensor& a);
+// Factors square matrices as P L U. It throws if a pivot is exactly zero, and so waits for a GPU.
+LuFactors lu_factor(const Tensor& a, bool pivot = true);
 
 struct LuFactorsAndInfo {
   Tensor lu;
@@ -24,6 +25,26 @@ struct LuFactorsAndInfo {
 };
 
 // The same without the check or the wait.
-LuFactorsAndInfo lu_factor_ex(const Tensor& a);
+LuFactorsAndInfo lu_factor_ex(const Tensor& a, bool pivot = true);
+
+struct Plu {
+  // (..., m, m), or empty without pivoting.
+  Tensor p;
+  // (..., m, k) and (..., k, n), where k = min(m, n).
+  Tensor l, u;
+};
+
+// a = p @ l @ u, for matrices of any shape and rank.
+Plu lu(const Tensor& a, bool pivot = true);
+
+struct LuSolveOptions {
+  // False solves X A = B.
+  bool left = true;
+  // Puts A's conjugate transpose in the place of A.
+  bool adjoint = false;
+};
+
+// Solves A X = B for matrices B, given lu_factor(A). A pivot outside 1 to n is an error, like a bad index.
+Tensor lu_solve(const Tensor& lu, const Tensor& pivots, const Tensor& b, LuSolveOptions options = {});
 
 }  // namespace weft::linalg

@@ -1,70 +1,216 @@
 #include <Eigen/LU>
+#include <numeric>
 
-#include "weft/tests/testing.h"
+#include "weft/linalg/residuals.h"
 
 namespace weft::testing {
 namespace {
 
+using namespace linalg;
+
 WEFT_DEVICE_SUITE(Lu);
 
-Eigen::MatrixXcd to_eigen(const Tensor& matrix) {
-  const Array values(matrix);
-  return Eigen::MatrixXcd::NullaryExpr(matrix.size(0), matrix.size(1),
-                                       [&](int64_t i, int64_t j) { return values[{i, j}]; });
-}
+constexpr std::array<int64_t, 27> kSizes = {1,  2,  3,  4,  5,  6,  7,  8,  9,   12,  15,  16,  17, 24,
+                                            31, 32, 33, 48, 50, 63, 64, 65, 100, 127, 128, 129, 200};
 
-double rebuilding_error(const Tensor& a, const Tensor& lu, const Tensor& pivots) {
-  const Eigen::MatrixXcd packed = to_eigen(lu), lower = packed.triangularView<Eigen::UnitLower>(),
-                         upper = packed.triangularView<Eigen::Upper>();
-  Eigen::MatrixXcd product = lower.lazyProduct(upper);
-  const std::vector<int64_t> swaps = pivots.to_vector<int64_t>();
-  for (int64_t row = a.size(0) - 1; row >= 0; --row) product.row(row).swap(product.row(swaps[row] - 1));
-  return (product - to_eigen(a)).cwiseAbs().maxCoeff();
-}
-
-TEST_P(Lu, RebuildsItsInput) {
-  for (const auto& [n, dtype, tolerance] : {std::tuple{3, kFloat32, 1e-4},
-                                            {5, kFloat64, 1e-9},
-                                            {64, kFloat32, 1e-3},
-                                            {1, kFloat64, 1e-9},
-                                            {17, kComplex64, 1e-4},
-                                            {33, kComplex128, 1e-9}}) {
-    const Tensor a = randn({n, n}, on(dtype)), before = a.clone();
-    const auto [lu, pivots] = linalg::lu_factor(a);
-    EXPECT_LT(rebuilding_error(a, lu, pivots), tolerance) << n << dtype;
-    EXPECT_TRUE(lu.device() == device() && pivots.device() == device() && pivots.dtype() == kInt32);
-    EXPECT_THAT(a, IsNear(before));
+// On Weft's kernels and on the vendor's, where the device has both.
+void under_both_settings(Device device, const std::function<void()>& test) {
+  for (const bool vendor : {false, true}) {
+    if (vendor && device.is_cpu()) continue;
+    SCOPED_TRACE(vendor ? "vendor kernels" : "default kernels");
+    set_vendor_kernels(vendor);
+    test();
   }
 }
 
-TEST_P(Lu, AgreesWithEigenOnTheExpectedBackEnd) {
-  const Tensor a = randn({24, 12}, on(kFloat64)).slice(0, 0, 24, 2).t();
-  EXPECT_EQ(backend_of("lu_factor", [&] { linalg::lu_factor(a); }), device().is_cpu() ? "eigen" : "cusolver");
-  const Eigen::MatrixXd expected = Eigen::MatrixXd(to_eigen(a).real()).partialPivLu().matrixLU();
-  EXPECT_LT((to_eigen(linalg::lu_factor(a).lu).real() - expected).cwiseAbs().maxCoeff(), 1e-12);
+// Calls test(an odd batch count, n, dtype). The complex types take turns.
+void at_every_size(Device device, const std::function<void(int64_t, int64_t, DType)>& test) {
+  under_both_settings(device, [&] {
+    for (const int64_t n : kSizes) {
+      for (const DType dtype : {kFloat32, kFloat64, n % 2 == 0 ? kComplex64 : kComplex128}) {
+        SCOPED_TRACE(concat("n = ", n, ", ", dtype));
+        test(n <= 33 ? 37 : 3, n, dtype);
+      }
+    }
+  });
+}
+
+// The original row at each position.
+std::vector<int> order_from(const std::vector<int32_t>& swaps) {
+  std::vector<int> order(swaps.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t row = 0; row < swaps.size(); ++row) std::swap(order[row], order.at(swaps[row] - 1));
+  return order;
+}
+
+void expect_rebuilds(const Tensor& a, const Tensor& packed, const Tensor& pivots) {
+  const Tensor factors = exact(packed), swaps = pivots.cpu(), lower = tril(factors, -1) + eye(a.size(-1));
+  const Tensor original = a.cpu();
+  Tensors permuted;
+  for (int64_t i = 0; i < a.size(0); ++i)
+    permuted.push_back(
+        index_select(original[i], 0, from_span(order_from(swaps[i].to_vector<int32_t>()), {a.size(-1)})));
+  EXPECT_LT(rebuilding_residual(stack(permuted), matmul(lower, triu(factors))), kResidualLimit);
+  // Partial pivoting bounds L. Complex pivots are ranked by |re| + |im|, which may be that much off.
+  EXPECT_LE(abs(lower).amax().item<double>(), is_complex(a.dtype()) ? 1.4143 : 1 + epsilon_of(a.dtype()));
+}
+
+void expect_factors_and_solves(const Tensor& a) {
+  const auto [packed, pivots] = lu_factor(a);
+  expect_rebuilds(a, packed, pivots);
+  const Tensor b = sample({a.size(0), a.size(-1), 3}, a.options());
+  EXPECT_LT(solving_residual(a, lu_solve(packed, pivots, b), b), kResidualLimit);
+  EXPECT_LT(solving_residual(adjoint(a.cpu()), lu_solve(packed, pivots, b, {.adjoint = true}), b), kResidualLimit);
+}
+
+void expect_eigens_pivots(int64_t count, int64_t n, TensorOptions options) {
+  // One element dominates each column, so rounding cannot change a choice.
+  const Tensor dominant = sample({count, n, n}, {options.dtype}) + 10 * n * eye(n);
+  const Tensor a = gather(dominant, 1, argsort(rand({count, n, 1}), 1).expand({count, n, n}));
+  const auto [packed, pivots] = lu_factor(a.to(options.device));
+  const std::vector<double> last = real(a[-1]).t().to_vector<double>();
+  const Eigen::PartialPivLU<Eigen::MatrixXd> expected(Eigen::MatrixXd(Eigen::MatrixXd::Map(last.data(), n, n)));
+  const std::vector<int> order = order_from(pivots.cpu()[-1].to_vector<int32_t>());
+  for (int64_t place = 0; place < n; ++place) ASSERT_EQ(expected.permutationP().indices()[order[place]], place);
+  if (is_complex(a.dtype())) return;
+  const Tensor factors = from_span(std::span(expected.matrixLU().data(), n * n), {n, n}).t();
+  EXPECT_THAT(packed.cpu()[-1], IsNear(factors, kResidualLimit * epsilon_of(a.dtype())));
+}
+
+TEST_P(Lu, FactorsAndSolvesAtEverySize) {
+  at_every_size(device(), [](int64_t count, int64_t n, DType dtype) {
+    expect_factors_and_solves(sample({count, n, n}, on(dtype)));
+  });
+}
+
+TEST_P(Lu, ChoosesEigensPivots) {
+  at_every_size(device(), [](int64_t count, int64_t n, DType dtype) { expect_eigens_pivots(count, n, on(dtype)); });
+}
+
+TEST_P(Lu, TakesLargeMatrices) {
+  under_both_settings(device(), [] {
+    for (const auto& [count, n] : {std::pair{1, 257}, {9, 257}, {3, 513}, {1, 1024}}) {
+      for (const DType dtype : types_for(n)) expect_factors_and_solves(sample({count, n, n}, on(dtype)));
+    }
+    expect_eigens_pivots(3, 257, on(kFloat64));
+  });
+}
+
+TEST_P(Lu, IsStableOnHardMatrices) {
+  under_both_settings(device(), [] {
+    for (const int64_t n : {8, 50, 129}) {
+      for (const DType dtype : {kFloat32, kFloat64}) {
+        for (const Kind kind : kHard) {
+          SCOPED_TRACE(concat("n = ", n, ", ", dtype, ", kind ", static_cast<int>(kind)));
+          const Tensor a = sample({3, n, n}, on(dtype), kind);
+          const auto [packed, pivots, info] = lu_factor_ex(a);
+          expect_rebuilds(a, packed, pivots);
+          if (std::ranges::count(kHardButRegular, kind) > 0) expect_factors_and_solves(a);
+        }
+      }
+    }
+  });
+}
+
+TEST_P(Lu, ReportsTheFirstZeroPivot) {
+  under_both_settings(device(), [] {
+    for (const int64_t n : {3, 16, 33, 100, 200}) {
+      const Tensor a = sample({3, n, n}, {kFloat64});
+      a[1].slice(1, n / 2).zero_();
+      const auto [packed, pivots, info] = lu_factor_ex(a.to(device()));
+      EXPECT_THAT(info, Holds({0, n / 2 + 1, 0}));
+      expect_rebuilds(a, packed, pivots);
+    }
+    const Tensor mixed = tensor({{{1, 0}, {0, 1}}, {{1, 3}, {2, 6}}}, on(kFloat64));
+    EXPECT_REFUSED(lu_factor(mixed), "lu_factor", "matrix 1 is singular: pivot 2 is zero");
+    EXPECT_REFUSED(lu_factor(mixed.expand({3, 2, 2, 2})), "lu_factor", "matrix (0, 1) is singular");
+    EXPECT_REFUSED(lu_factor(mixed[1]), "lu_factor", "the matrix is singular");
+  });
+}
+
+TEST_P(Lu, KeepsANanWithinItsMatrix) {
+  under_both_settings(device(), [] {
+    for (const int64_t n : {5, 50, 200}) {
+      const Tensor a = poisoned_batch(sample({n, n}, on())), b = sample({3, n, 3}, on());
+      const Tensor x = solve_ex(a, b).result.cpu();
+      EXPECT_THAT(isnan(x).any({1, 2}), Holds({false, true, false}));
+      EXPECT_LT(solving_residual(a.cpu()[2], x[2], b.cpu()[2]), kResidualLimit);
+    }
+  });
 }
 
 TEST_P(Lu, GivesLapacksPivots) {
-  EXPECT_THAT(linalg::lu_factor(tensor({{0, 2, 0}, {0, 0, 3}, {1, 0, 0}}, on(kFloat64))).pivots, Holds({3, 3, 3}));
-  // 2 + 2i is smaller than 3 in magnitude, but larger in |re| + |im|.
-  EXPECT_THAT(linalg::lu_factor(tensor({{3, 1}, {Complex(2, 2), 1}}, on(kComplex128))).pivots, Holds({2, 2}));
-  EXPECT_THAT(linalg::lu_factor_ex(tensor({{0, 1}, {0, 2}}, on(kComplex64))).info, Holds(1));
+  under_both_settings(device(), [] {
+    EXPECT_THAT(lu_factor(tensor({{0, 2, 0}, {0, 0, 3}, {1, 0, 0}}, on(kFloat64))).pivots, Holds({3, 3, 3}));
+    // The first of equals, and the larger by one unit in the last place.
+    EXPECT_THAT(lu_factor(tensor({{{1, 0}, {-1, 1}}, {{1, 0}, {1 + 0x1p-23, 1}}}, on())).pivots,
+                Holds({{1, 2}, {2, 2}}));
+    // 2 + 2i is smaller than 3 in magnitude, but larger in |re| + |im|.
+    EXPECT_THAT(lu_factor(tensor({{3, 1}, {Complex(2, 2), 1}}, on(kComplex64))).pivots, Holds({2, 2}));
+    EXPECT_THAT(lu_factor_ex(tensor({{0, 1}, {0, 2}}, on(kComplex64))).info, Holds(1));
+  });
 }
 
-TEST_P(Lu, TakesBatchesAndNamesASingularMatrix) {
-  const Tensor a = randn({2, 3, 4, 4}, on(kFloat64));
-  const auto [lu, pivots] = linalg::lu_factor(a);
-  EXPECT_LT(rebuilding_error(a[1][2], lu[1][2], pivots[1][2]), 1e-12);
-  const Tensor mixed = tensor({{{1, 0}, {0, 1}}, {{1, 3}, {2, 6}}}, on(kFloat64));
-  EXPECT_THAT(linalg::lu_factor_ex(mixed).info, Holds({0, 2}));
-  EXPECT_REFUSED(linalg::lu_factor(mixed), "lu_factor", "matrix 1 is singular");
-  EXPECT_EQ(linalg::lu_factor(zeros({2, 0, 0}, on())).pivots.sizes(), Shape({2, 0}));
+TEST_P(Lu, TakesMoreMatricesThanAGridHasRows) {
+  const Tensor a = sample({70'000, 3, 3}, on(kFloat64)), b = sample({70'000, 3, 1}, on(kFloat64));
+  const auto [packed, pivots] = lu_factor(a);
+  under_both_settings(device(),
+                      [&] { EXPECT_LT(solving_residual(a, lu_solve(packed, pivots, b), b), kResidualLimit); });
+}
+
+TEST_P(Lu, LeavesAStridedInputAlone) {
+  const Tensor a = sample({3, 24, 12}, on(kFloat64)).slice(1, 0, 24, 2).mT(), before = a.cpu().clone();
+  under_both_settings(device(), [&] { expect_factors_and_solves(a); });
+  EXPECT_THAT(a, IsNear(before));
+  EXPECT_EQ(backend_of("lu_factor", [&] { lu_factor(a); }), device().is_cpu() ? "eigen" : "cusolver");
+}
+
+TEST_P(Lu, SplitsAnyShapeIntoThreeFactors) {
+  for (const auto& [m, n] :
+       {std::pair{0, 4}, {4, 0}, {1, 5}, {5, 1}, {7, 7}, {128, 40}, {129, 40}, {40, 128}, {40, 129}}) {
+    for (const Kind kind : {Kind::kRandom, Kind::kLowRank}) {
+      const Tensor a = sample({3, m, n}, on(kFloat64), kind);
+      const auto [p, l, u] = lu(a);
+      EXPECT_LT(rebuilding_residual(a, matmul(exact(p), matmul(exact(l), exact(u)))), kResidualLimit)
+          << m << " x " << n;
+      EXPECT_EQ(orthogonality_residual(p), 0);
+      EXPECT_THAT(triu(exact(l)), IsNear(eye(m, std::min(m, n)).expand(l.sizes())));
+      EXPECT_THAT(u, IsNear(triu(exact(u))));
+    }
+  }
+}
+
+TEST_P(Lu, CanDoWithoutPivoting) {
+  const auto [packed, pivots] = lu_factor(tensor({{1, 2}, {3, 4}}, on(kFloat64)), false);
+  EXPECT_THAT(packed, Holds({{1, 2}, {3, -2}}));
+  EXPECT_THAT(pivots, Holds({1, 2}));
+  const Tensor a = (sample({3, 70, 40}, {kFloat64}) + 100 * eye(70, 40)).to(device());
+  const auto [p, l, u] = lu(a, false);
+  EXPECT_EQ(p.numel(), 0);
+  EXPECT_LT(rebuilding_residual(a, matmul(exact(l), exact(u))), kResidualLimit);
+}
+
+TEST_P(Lu, RefusesBadPivotsAndGoesOn) {
+  const Tensor identity = eye(2, on(kFloat64));
+  under_both_settings(device(), [&] {
+    for (const int bad : {0, 3, -7, std::numeric_limits<int>::max(), std::numeric_limits<int>::min()}) {
+      EXPECT_REFUSED(lu_solve(identity, tensor({bad, 2}, on(kInt32)), identity).to_vector<double>(), "lu_solve",
+                     concat("pivot ", bad, " is outside 1 to 2"));
+    }
+    EXPECT_THAT(lu_solve(identity, tensor({2, 2}, on(kInt32)), identity), Holds({{0, 1}, {1, 0}}));
+    // No factorization gives a pivot above its row, but it is still a swap.
+    EXPECT_THAT(lu_solve(identity, tensor({1, 1}, on(kInt32)), identity), Holds({{0, 1}, {1, 0}}));
+  });
 }
 
 TEST_P(Lu, RefusesWhatItCannotDo) {
-  EXPECT_REFUSED(linalg::lu_factor(ones({2, 3}, on())), "lu_factor", "square");
-  EXPECT_REFUSED(linalg::lu_factor(eye(2, on(kBFloat16))), "lu_factor", "bfloat16");
-  EXPECT_REFUSED(linalg::lu_factor(eye(2, leaf())).lu.sum().backward(), "lu_factor", "no gradient");
+  const Tensor a = eye(2, on());
+  EXPECT_REFUSED(lu_factor(ones({2, 3}, on())), "lu_factor", "square matrices, but the shape is (2, 3)");
+  EXPECT_REFUSED(lu(ones({3}, on())), "lu", "(3)");
+  EXPECT_REFUSED(lu(Tensor()), "lu", "undefined");
+  EXPECT_REFUSED(lu_solve(a, ones({2}, on(kInt64)), a), "lu_solve", "int64");
+  EXPECT_REFUSED(lu_solve(a, ones({3}, on(kInt32)), a), "lu_solve", "pivots of shape (3)");
+  EXPECT_EQ(lu_factor(zeros({2, 0, 0}, on())).pivots.sizes(), Shape({2, 0}));
 }
 
 }  // namespace

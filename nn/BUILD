@@ -41,6 +41,7 @@ weft_library(
     ) + ["pool_source.h"],
     implementation_deps = [
         ":cpu_loops",
+        "//linalg",
         "//third_party:onednn",
     ] + if_cuda([
         "//third_party:cudart",

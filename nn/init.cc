@@ -3,7 +3,10 @@
 #include <cmath>
 
 #include "weft/core/tensor_factory.h"
+#include "weft/linalg/qr.h"
 #include "weft/ops/pointwise_op.h"
+#include "weft/ops/random.h"
+#include "weft/ops/views.h"
 
 namespace weft::nn::init {
 namespace {
@@ -77,6 +80,17 @@ const Tensor& kaiming_uniform_(const Tensor& weight, Fan fan, double gain) {
 
 const Tensor& kaiming_normal_(const Tensor& weight, Fan fan, double gain) {
   return normal_(weight, 0, gain / std::sqrt(fan_of("kaiming_normal_", weight, fan)));
+}
+
+const Tensor& orthogonal_(const Tensor& weight, double gain) {
+  const auto cols = static_cast<int64_t>(fan_of("orthogonal_", weight, Fan::kIn)), rows = weight.size(0);
+  if (weight.numel() == 0) return weight;
+  const TensorOptions options{promote_types(weight.dtype(), kFloat32), weight.device()};
+  const auto [q, r] = linalg::qr(randn({std::max(rows, cols), std::min(rows, cols)}, options));
+  // Without the signs of R's diagonal, Q would not be uniformly distributed.
+  const Tensor tall = gain * where(diagonal(r) < 0, -q, q);
+  const NoGrad no_grad;
+  return weight.copy_((rows < cols ? tall.t() : tall).reshape(weight.sizes()));
 }
 
 }  // namespace weft::nn::init

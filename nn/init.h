@@ -29,4 +29,7 @@ inline constexpr double kReluGain = std::numbers::sqrt2, kTanhGain = 5.0 / 3;
 const Tensor& kaiming_uniform_(const Tensor& weight, Fan fan = Fan::kIn, double gain = kReluGain);
 const Tensor& kaiming_normal_(const Tensor& weight, Fan fan = Fan::kIn, double gain = kReluGain);
 
+// Orthonormal rows or columns, whichever are fewer, times `gain`. Dimensions after the first count as one.
+const Tensor& orthogonal_(const Tensor& weight, double gain = 1);
+
 }  // namespace weft::nn::init

@@ -5,6 +5,7 @@ weft_library(
     testonly = True,
     srcs = [
         "arguments.cc",
+        "linalg_ops.cc",
         "nn_ops.cc",
         "tensor_ops.cc",
     ],

@@ -16,6 +16,7 @@ using OpTable = std::map<std::string, Tensors (*)(const Arguments&)>;
 
 OpTable tensor_ops();
 OpTable nn_ops();
+OpTable linalg_ops();
 
 inline Tensors listed(const Tensor& tensor) { return {tensor}; }
 inline Tensors listed(const Tensors& tensors) { return tensors; }

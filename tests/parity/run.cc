@@ -20,7 +20,7 @@ struct Variant {
 constexpr std::array<Variant, 4> kVariants = {{{""}, {" (strided)", 0}, {" (strided)", 1}, {" (compiled)", {}, true}}};
 
 Tensors call_op(const std::string& op, const Arguments& arguments) {
-  static const std::array kTables = {tensor_ops(), nn_ops()};
+  static const std::array kTables = {tensor_ops(), nn_ops(), linalg_ops()};
   for (const OpTable& table : kTables) {
     if (table.contains(op)) return table.at(op)(arguments);
   }

@@ -1,0 +1,41 @@
+#include "weft/linalg/lu_backends.h"
+
+#include "weft/kernels/basic.h"
+#include "weft/linalg/backends.h"
+#include "weft/linalg/matrices.h"
+#include "weft/linalg/pivots.h"
+#include "weft/linalg/triangular.h"
+
+namespace weft::linalg {
+namespace {
+
+constexpr PerDevice kLu("lu_factor", cpu::prepare_lu, WEFT_IF_CUDA(cuda::prepare_lu));
+
+void solve_by_substitution(const Tensor& lu, const Tensor& pivots, const Tensor& b, const Tensor& x, bool adjoint) {
+  if (!adjoint) {
+    permute_rows_into(x, b, pivots, /*inverse=*/false);
+    substitute(lu, x, {.upper = false, .unitriangular = true});
+    return substitute(lu, x, {.upper = true});
+  }
+  // A^H x = b is A^T conj(x) = conj(b), which needs no conjugate of the factors.
+  const Tensor conjugate = allocate_like(x, x.dtype()), transposed = lu.detach().mT();
+  kernels::copy(conjugate, conj(b.detach()));
+  substitute(transposed, conjugate, {.upper = false});
+  substitute(transposed, conjugate, {.upper = true, .unitriangular = true});
+  permute_rows_into(x, conj(conjugate), pivots, /*inverse=*/true);
+}
+
+}  // namespace
+
+void factor_lu(const Tensor& a, const LuFactorsAndInfo& out) { factor_lu_generally(a, out); }
+
+void solve_with_lu(const Tensor& lu, const Tensor& pivots, const Tensor& b, const Tensor& x, bool adjoint) {
+  solve_by_substitution(lu, pivots, b, x, adjoint);
+}
+
+void factor_lu_generally(const Tensor& a, const LuFactorsAndInfo& out) {
+  kernels::copy(out.lu, a);
+  submit({kLu, {out.lu}, {out.lu, out.pivots, out.info}});
+}
+
+}  // namespace weft::linalg
