@@ -88,7 +88,7 @@ Tensor conjugate_cofactors(const Tensor& a, const LuFactors& factors) {
   const Tensor sides = as_matrices(sign) * adjoint(upper_adjugate(factors.lu));
   Tensor out = solution_from("det", {lower, factors.pivots}, sides, /*adjoint=*/true);
   if (!autograd::tracks({a})) return out;
-  // Conjugating twice leaves a holomorphic function of A between them.
+  // The cofactors themselves are holomorphic in A, so they are what goes on the tape.
   out = alias(conj(out));
   autograd::record("det", {out}, {a}, [a = Saved(a)](const Tensor& grad) { return hessian_product(*a, grad); });
   return conj(out);

@@ -75,6 +75,13 @@ Expr first_position(Builder& b, const Expr& holds) {
   return where(first == kNowhere, 0, first);
 }
 
+Expr scale_of(const Expr& x) {
+  constexpr double kModerate = 256;
+  const Expr largest = amax(is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x));
+  const Expr finite = where(largest < kernels::kInfinity, largest, kernels::kNaN);
+  return where((finite > 1 / kModerate) & (finite < kModerate), 1, finite);
+}
+
 double epsilon_of(DType dtype) {
   return real_type(dtype) == kFloat32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
 }

@@ -30,6 +30,10 @@ inline void check_not_singular(const char* op, const Tensor& info) {
 // The position (from 1) of the first along the last dimension, which a formula reduces, where `holds`; or 0.
 Expr first_position(Builder& b, const Expr& holds);
 
+// What to divide the reduced values by so that their squares stay in range: the largest, or 1 if that is moderate. It
+// is NaN if any is not finite.
+Expr scale_of(const Expr& x);
+
 inline Shape batch_of(const Tensor& a) { return a.sizes().slice(0, a.dim() - 2); }
 inline Shape matrix_shape(const Tensor& a) { return {a.size(-2), a.size(-1)}; }
 double epsilon_of(DType dtype);

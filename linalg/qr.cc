@@ -10,6 +10,20 @@ namespace {
 
 constexpr PerDevice kReflectors("qr", cpu::prepare_reflectors, WEFT_IF_CUDA(cuda::prepare_reflectors));
 
+// The libraries may square a column's elements. Scaling a column scales R's, and leaves the reflectors as they are.
+constexpr Formula kScaleColumns("scale_columns", [](Builder& b) {
+  const Shape& sizes = b.input(0).sizes();
+  b.iterate(sizes, 1 << (sizes.size() - 2));
+  const Expr x = b.load(0), scale = where(scale_of(x) > 0, scale_of(x), 1);
+  b.store(0, x / scale);
+  b.store_kept(1, scale);
+});
+
+constexpr Formula kUnscaledUpper("unscaled_upper", [](Builder& b) {
+  iterate_over_input(b);
+  b.store(0, where(row_index(b) <= column_index(b), b.load(0) * b.load(1), 0));
+});
+
 // The first columns of the product of the reflectors I - tau v v^H. A panel V of them is I - V T V^H, where
 // T = (I + tau striu(V^H V))^-1 tau, so the work is batched products. cuSOLVER would take one matrix at a time.
 Tensor multiply_reflectors(const Tensor& packed, const Tensor& tau, int64_t columns) {
@@ -53,12 +67,15 @@ QrFactors qr(const Tensor& a, QrMode mode) {
   const int64_t columns = mode == QrMode::kComplete ? rows : side;
   const Tensor packed = allocate_column_major("qr", a, rows, a.size(-1));
   const Tensor tau = allocate_per_matrix("qr", a, {side}, a.dtype());
+  const Tensor r = allocate_column_major("qr", a, columns, a.size(-1));
   if (a.numel() > 0) {
-    kernels::copy(packed, a);
+    const Tensor scales = allocate_per_matrix("qr", a, {1, a.size(-1)}, real_type(a.dtype()));
+    const Tensor top = packed.narrow(-2, 0, columns);
+    submit({kScaleColumns, {a}, {packed, scales}});
     submit({kReflectors, {packed}, {packed, tau}});
+    submit({kUnscaledUpper, {top, scales}, {r}});
   }
   const bool is_tracked = autograd::tracks({a}), wants_q = mode != QrMode::kR;
-  const Tensor r = triu(packed.narrow(-2, 0, columns));
   const Tensor q = wants_q || is_tracked ? multiply_reflectors(packed, tau, columns) : Tensor();
   if (is_tracked) {
     autograd::record("qr", {q, r}, {a},

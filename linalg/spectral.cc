@@ -11,10 +11,7 @@ constexpr PerDevice kSvd("svd", cpu::prepare_svd, WEFT_IF_CUDA(cuda::prepare_svd
 
 // Stores matrices that are safe to iterate on, and the scale of each. A scale of 0 or NaN goes with the identity.
 void store_tamed(Builder& b, const Expr& x) {
-  constexpr double kHarmless = 256;
-  const Expr largest = amax(is_complex(x.dtype()) ? maximum(abs(real(x)), abs(imag(x))) : abs(x));
-  const Expr finite = where(largest < kernels::kInfinity, largest, kernels::kNaN);
-  const Expr scale = where((finite > 1 / kHarmless) & (finite < kHarmless), 1, finite);
+  const Expr scale = scale_of(x);
   b.store(0, where(scale > 0, x / scale, cast(row_index(b) == column_index(b), x.dtype())));
   b.store_kept(1, scale);
 }

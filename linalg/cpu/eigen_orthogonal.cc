@@ -31,26 +31,6 @@ void write(const Launch& launch, size_t operand, int64_t number, const Dense& va
                  [](const auto& value) { return static_cast<T>(value); });
 }
 
-// Replaces `a` by R and the reflectors, and returns their weights.
-template <class T>
-Matrix<T> reflect(Matrix<T>& a) {
-  // Eigen squares a column's elements. Scaling the column scales R's, and leaves the reflectors as they are.
-  std::vector<double> scales(a.cols());
-  for (int64_t j = 0; j < a.cols(); ++j) {
-    const std::span column(&a(0, j), a.rows());
-    double largest = 0;
-    for (const T& value : column) largest = std::max({largest, std::abs(std::real(value)), std::abs(std::imag(value))});
-    scales[j] = std::isnormal(largest) ? std::ldexp(1.0, std::ilogb(largest)) : std::numeric_limits<double>::min();
-    for (T& value : column) value /= scales[j];
-  }
-  const Eigen::HouseholderQR<Matrix<T>> qr(a);
-  a = qr.matrixQR();
-  for (int64_t j = 0; j < a.cols(); ++j) {
-    for (T& value : std::span(&a(0, j), std::min(j + 1, a.rows()))) value *= scales[j];
-  }
-  return qr.hCoeffs().conjugate();
-}
-
 // Eigen's favoured form would be compiled once for each choice of vectors.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -73,9 +53,10 @@ std::unique_ptr<Executable> for_each_widened(const Signature& signature, const B
 }  // namespace
 
 std::unique_ptr<Executable> prepare_reflectors(const Signature& signature) {
-  return for_each_widened(signature, []<class T>(T, const Launch& launch, int64_t i, Matrix<Wide<T>> a) {
-    write<T>(launch, 2, i, reflect(a));
-    write<T>(launch, 1, i, a);
+  return for_each_widened(signature, []<class T>(T, const Launch& launch, int64_t i, const Matrix<Wide<T>>& a) {
+    const Eigen::HouseholderQR<Matrix<Wide<T>>> qr(a);
+    write<T>(launch, 1, i, qr.matrixQR());
+    write<T>(launch, 2, i, qr.hCoeffs().conjugate().eval());
   });
 }
 

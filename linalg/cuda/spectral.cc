@@ -65,7 +65,7 @@ class Eigh final : public VendorCall {
   Region work_;
 };
 
-// The settings of one Jacobi SVD, in which cuSOLVER also leaves its count of sweeps.
+// The settings of one Jacobi SVD. cuSOLVER writes to them, so threads cannot share them.
 class Jacobi {
  public:
   explicit Jacobi(double tolerance) {
@@ -78,12 +78,6 @@ class Jacobi {
   }
 
   gesvdjInfo_t get() const { return info_.get(); }
-
-  bool has_converged(cusolverDnHandle_t cusolver) const {
-    int sweeps = 0;
-    check(cusolverDnXgesvdjGetSweeps(cusolver, get(), &sweeps), "svd");
-    return sweeps < kMostSweeps;
-  }
 
  private:
   static constexpr int kMostSweeps = 100;
@@ -151,6 +145,15 @@ class BatchedSvd final : public SvdCall<T> {
   VendorCall::Region work_;
 };
 
+// The drivers that this follows have waited for the device already, at each of their steps.
+bool has_succeeded(const int* info, Stream stream) {
+  int value = 0;
+  weft::cuda::check(cudaMemcpyAsync(&value, info, sizeof value, cudaMemcpyDeviceToHost, weft::cuda::native(stream)),
+                    "svd");
+  weft::cuda::check(cudaStreamSynchronize(weft::cuda::native(stream)), "svd");
+  return value == 0;
+}
+
 // Tries a fast driver on a copy of each matrix: Jacobi, or for larger ones the polar decomposition. If the first does
 // not converge, or the second has to perturb a singular matrix, the slow and sure QR iteration takes over.
 template <class T>
@@ -196,12 +199,11 @@ class Svd final : public SvdCall<T> {
       double perturbation = 0;
       call_polar(cusolverDnXgesvdp, cusolver, at, work_.in(launch), scratch_.device_bytes, host.data(), host.size(),
                  at.info, &perturbation);
-      return perturbation == 0;
+      return perturbation == 0 && has_succeeded(at.info, launch.stream);
     }
-    const Jacobi settings = this->jacobi();
     call_jacobi(WEFT_FORM(cusolverDn, gesvdj), cusolver, at, work_.in<T>(launch), jacobi_elements_, at.info,
-                settings.get());
-    return settings.has_converged(cusolver);
+                this->jacobi().get());
+    return has_succeeded(at.info, launch.stream);
   }
 
   void iterate_qr(const Launch& launch, cusolverDnHandle_t cusolver, Operands at, std::span<std::byte> host) const {
