@@ -42,7 +42,7 @@ Tensor backward_error(const Tensor& a, const Tensor& x, const Tensor& b) {
   return (largest(matmul(a, x) - b) / (largest(a) * largest(x))).amax();
 }
 
-// The next three keep determinants within range and systems well conditioned.
+// So that the determinant is within range.
 void make_near_identity(Inputs& x) { x.a = x.a / x.a.size(-1) + identity_like(x.a); }
 
 void make_positive(Inputs& x) { x.a = matmul(x.a, x.a.mT()) / x.a.size(-1) + identity_like(x.a); }
@@ -103,11 +103,14 @@ const std::vector<Routine> kOthers = {
     ROUTINE("qr", qr(x.a), distance(matmul(out[0], out[1]), x.a)),
     ROUTINE("eigh", eigh(x.a), distance(matmul(out[1] * out[0].unsqueeze(-2), out[1].mT()), x.a), make_positive),
     ROUTINE("eigvalsh", eigvalsh(x.a), distance(out[0].sum(-1), diagonal_of(x.a).sum(-1)), make_positive),
+    ROUTINE("lstsq", lstsq(x.a, x.column), distance(matmul(x.a.mT(), matmul(x.a, out[0])), matmul(x.a.mT(), x.column)), make_tall),
+    ROUTINE("vector_norm", vector_norm(x.a, 2, -1), distance(square(out[0]), square(x.a).sum(-1))),
+};
+
+const std::vector<Routine> kThroughSvd = {
     ROUTINE("svd", svd(x.a), distance(matmul(out[0] * out[1].unsqueeze(-2), out[2]), x.a)),
     ROUTINE("svdvals", svdvals(x.a), distance(square(out[0]).sum(-1), square(x.a).sum({-2, -1}))),
     ROUTINE("pinv", pinv(x.a), backward_error(x.a.mT(), out[0].mT(), identity_like(matmul(out[0], x.a))), make_tall),
-    ROUTINE("lstsq", lstsq(x.a, x.column), distance(matmul(x.a.mT(), matmul(x.a, out[0])), matmul(x.a.mT(), x.column)), make_tall),
-    ROUTINE("vector_norm", vector_norm(x.a, 2, -1), distance(square(out[0]), square(x.a).sum(-1))),
 };
 // clang-format on
 
@@ -154,6 +157,7 @@ bool run(const Options& options) {
   time({kLuFactor}, {{100'003, 3}, {65537, 6}, {50001, 12}, {20001, 24}, {5001, 50}, {1001, 100}});
   time(kThroughLu, {{65537, 6}, {65536, 16}, {5001, 50}, {1, 1024}});
   time(kOthers, {{1024, 16}, {1, 1024}});
+  time(kThroughSvd, {{1024, 16}, {1, 512}});
   return all_right;
 }
 

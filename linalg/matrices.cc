@@ -12,9 +12,8 @@ constexpr int64_t kNoFailure = std::numeric_limits<int64_t>::max(), kInfoValues 
 
 // The matrix's number and its info, in one integer.
 constexpr Formula kFirstFailure("first_failure", [](Builder& b) {
-  const int rank = b.input(0).sizes().size();
-  iterate_over_input(b, rank);
-  const Expr info = cast(b.load(0), kInt64), matrix = cast(b.flat_index(all_dims(rank)), kInt64);
+  iterate_over_input(b, 1);
+  const Expr info = cast(b.load(0), kInt64), matrix = cast(b.index(0), kInt64);
   b.store_kept(0, amin(where(info != 0, matrix * kInfoValues + abs(info), kNoFailure)));
 });
 

@@ -97,6 +97,7 @@ class BatchedCholesky final : public VendorCall {
   AddressTable matrices_;
 };
 
+// For one matrix.
 template <class T>
 class Cholesky final : public VendorCall {
  public:
@@ -108,14 +109,11 @@ class Cholesky final : public VendorCall {
   }
 
   void launch(const Launch& launch) const override {
-    const Cusolver cusolver(launch.stream);
     std::vector<std::byte> host(scratch_.host_bytes);
-    for (int64_t i = 0; i < a_.count; ++i) {
-      check(cusolverDnXpotrf(cusolver, default_parameters(), CUBLAS_FILL_MODE_LOWER, rows_, type_,
-                             launch.operand<T>(1) + i * elements_, rows_, type_, work_.in(launch),
-                             scratch_.device_bytes, host.data(), host.size(), launch.operand<int>(2) + i),
-            "cholesky");
-    }
+    check(cusolverDnXpotrf(Cusolver(launch.stream), default_parameters(), CUBLAS_FILL_MODE_LOWER, rows_, type_,
+                           launch.operand<T>(1), rows_, type_, work_.in(launch), scratch_.device_bytes, host.data(),
+                           host.size(), launch.operand<int>(2)),
+          "cholesky");
   }
 
  private:
