@@ -37,6 +37,7 @@ weft_library(
 ) for name in [
     "derivatives",
     "losses",
+    "linalg",
     "ops",
     "overhead",
     "sweep",
