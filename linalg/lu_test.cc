@@ -23,18 +23,6 @@ void under_both_settings(Device device, const std::function<void()>& test) {
   }
 }
 
-// Calls test(an odd batch count, n, dtype). The complex types take turns.
-void at_every_size(Device device, const std::function<void(int64_t, int64_t, DType)>& test) {
-  under_both_settings(device, [&] {
-    for (const int64_t n : kSizes) {
-      for (const DType dtype : {kFloat32, kFloat64, n % 2 == 0 ? kComplex64 : kComplex128}) {
-        SCOPED_TRACE(concat("n = ", n, ", ", dtype));
-        test(n <= 33 ? 37 : 3, n, dtype);
-      }
-    }
-  });
-}
-
 // The original row at each position.
 std::vector<int> order_from(const std::vector<int32_t>& swaps) {
   std::vector<int> order(swaps.size());
@@ -77,14 +65,41 @@ void expect_eigens_pivots(int64_t count, int64_t n, TensorOptions options) {
   EXPECT_THAT(packed.cpu()[-1], IsNear(factors, kResidualLimit * epsilon_of(a.dtype())));
 }
 
-TEST_P(Lu, FactorsAndSolvesAtEverySize) {
-  at_every_size(device(), [](int64_t count, int64_t n, DType dtype) {
-    expect_factors_and_solves(sample({count, n, n}, on(dtype)));
+class LuOfSize : public FreshTest, public ::testing::WithParamInterface<std::tuple<Device, int64_t>> {};
+
+INSTANTIATE_TEST_SUITE_P(, LuOfSize, ::testing::Combine(::testing::Values(kCpu, kCuda), ::testing::ValuesIn(kSizes)),
+                         [](const auto& info) {
+                           return concat(std::get<1>(info.param), std::get<0>(info.param).is_cpu() ? "_cpu" : "_cuda");
+                         });
+
+TEST_P(LuOfSize, FactorsAndSolvesWithEigensPivots) {
+  const auto [device, n] = GetParam();
+  if (device.is_cuda()) {
+    WEFT_NEEDS_GPU()
+  }
+  under_both_settings(device, [&] {
+    // The complex types take turns.
+    for (const DType dtype : {kFloat32, kFloat64, n % 2 == 0 ? kComplex64 : kComplex128}) {
+      SCOPED_TRACE(dtype);
+      expect_factors_and_solves(sample({n <= 33 ? 37 : 3, n, n}, {dtype, device}));
+      expect_eigens_pivots(n <= 33 ? 37 : 3, n, {dtype, device});
+    }
   });
 }
 
-TEST_P(Lu, ChoosesEigensPivots) {
-  at_every_size(device(), [](int64_t count, int64_t n, DType dtype) { expect_eigens_pivots(count, n, on(dtype)); });
+TEST_F(GpuTest, LuRunsOnWeftsKernelsExceptForOneLargeMatrixOrOnRequest) {
+  const auto backend = [](const Shape& sizes) {
+    return backend_of("lu_factor", [&] { lu_factor_ex(randn(sizes, {.device = kCuda})); });
+  };
+  EXPECT_EQ(backend({128, 128}), "weft");
+  EXPECT_EQ(backend({3, 200, 200}), "weft");
+  EXPECT_EQ(backend({200, 200}), "cusolver");
+  // With many matrices, fewer warps share each.
+  for (const int64_t n : {40, 64, 128}) expect_factors_and_solves(sample({301, n, n}, {.device = kCuda}));
+  // Past 1,024 rows, a thread holds two of a panel's.
+  expect_factors_and_solves(sample({3, 1100, 1100}, {.device = kCuda}));
+  set_vendor_kernels(true);
+  EXPECT_EQ(backend({3, 4, 4}), "cusolver");
 }
 
 TEST_P(Lu, TakesLargeMatrices) {

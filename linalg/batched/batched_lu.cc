@@ -58,9 +58,9 @@ std::unique_ptr<Executable> prepare_solve(const Signature& signature) {
   return prepare_kernel(
       signature,
       {embedded::kSolve,
-       std::format("solve_in_registers<{}, {}, {}, {}>", n, group, each, signature.attributes[0] != 0), "SolveShape",
-       ceil_div(count * ceil_div(columns, each) * group, kThreads), kThreads},
-      SolveShape{count, columns, strides_of(signature.inputs[0]), strides_of(signature.inputs[1]),
+       std::format("solve_in_registers<{}, {}, {}, {}>", ceil_div(n, group), group, each, signature.attributes[0] != 0),
+       "SolveShape", ceil_div(count * ceil_div(columns, each) * group, kThreads), kThreads},
+      SolveShape{static_cast<int>(n), count, columns, strides_of(signature.inputs[0]), strides_of(signature.inputs[1]),
                  strides_of(signature.inputs[2])});
 }
 
@@ -110,8 +110,8 @@ bool should_factor(const Tensor& a) {
   constexpr int kLeastWidth = 8;
   const int64_t n = a.size(-1), count = a.numel() / (n * n);
   // cuSOLVER spreads one large matrix over the whole GPU, where a panel here has one block.
-  return is_allowed(a) &&
-         (n <= kLargestSolved || (count > std::max<int64_t>(n / 512, 1) && Blocking(n, a.dtype).width >= kLeastWidth));
+  return is_allowed(a) && (n <= kLargestSolved ||
+                           (count > std::max<int64_t>(n / 512, 1) && Blocking(n, a.dtype()).width >= kLeastWidth));
 }
 
 bool should_solve(const Tensor& lu) { return is_allowed(lu) && lu.size(-1) <= kLargestSolved; }

@@ -15,6 +15,7 @@ struct FactorShape {
 };
 
 struct SolveShape {
+  int n;
   long long count, columns;
   // A pivot vector is a matrix of one column.
   MatrixStrides lu, pivots, right;

@@ -8,10 +8,9 @@ T conjugate(T x) {
 
 // Solves for kColumns right-hand sides in each group of lanes, with lane l holding rows l, l + kGroup... of them. The
 // factors are read once per group, a column at a time.
-template <int N, int kGroup, int kColumns, bool kAdjoint, class T>
+template <int kRows, int kGroup, int kColumns, bool kAdjoint, class T>
 void solve_in_registers(const SolveShape& shape, const T* lu, const int* pivots, const T* right, T* solution) {
-  constexpr int kRows = (N + kGroup - 1) / kGroup;
-  const int lane = threadIdx.x % kGroup;
+  const int n = shape.n, lane = threadIdx.x % kGroup;
   const int64 parts = (shape.columns + kColumns - 1) / kColumns, wanted = global_thread() / kGroup;
   const int64 part = min(wanted, shape.count * parts - 1), matrix = parts == 1 ? part : part / parts;
   const int64 first_column = (part - matrix * parts) * kColumns;
@@ -24,10 +23,10 @@ void solve_in_registers(const SolveShape& shape, const T* lu, const int* pivots,
   // Undoing the swaps, last first, gives the row that ends in each place. Spare lanes repeat the last row.
   int rows[kRows], origins[kRows];
 #pragma unroll
-  for (int i = 0; i < kRows; ++i) origins[i] = rows[i] = min(i * kGroup + lane, N - 1);
+  for (int i = 0; i < kRows; ++i) origins[i] = rows[i] = min(i * kGroup + lane, n - 1);
 #pragma unroll 8
-  for (int step = N - 1; step >= 0; --step) {
-    const int pivot = min(pivots[matrix * shape.pivots.matrix + step * shape.pivots.row] - 1U, N - 1U);
+  for (int step = n - 1; step >= 0; --step) {
+    const int pivot = min(pivots[matrix * shape.pivots.matrix + step * shape.pivots.row] - 1U, n - 1U);
 #pragma unroll
     for (int i = 0; i < kRows; ++i) origins[i] = after_swap(origins[i], step, pivot);
   }
@@ -49,8 +48,8 @@ void solve_in_registers(const SolveShape& shape, const T* lu, const int* pivots,
     const bool is_down = pass == 0, has_diagonal = is_down == kAdjoint;
 #pragma unroll
     for (int count = 0; count < kRows; ++count) {
-      const int held = is_down ? count : kRows - 1 - count, lanes = min(kGroup, N - held * kGroup);
-#pragma unroll 8
+      const int held = is_down ? count : kRows - 1 - count, lanes = min(kGroup, n - held * kGroup);
+#pragma unroll 4
       for (int turn = 0; turn < lanes; ++turn) {
         const int source = is_down ? turn : lanes - 1 - turn, step = held * kGroup + source;
         T known[kColumns];
@@ -60,7 +59,8 @@ void solve_in_registers(const SolveShape& shape, const T* lu, const int* pivots,
           known[c] = shuffle(x[held][c], source, kGroup);
         }
 #pragma unroll
-        for (int i = is_down ? held : 0; i < (is_down ? kRows : held + 1); ++i) {
+        for (int i = 0; i < kRows; ++i) {
+          if (is_down ? i < held : i > held) continue;
           const T entry = factor(rows[i], step);
 #pragma unroll
           for (int c = 0; c < kColumns; ++c) {
@@ -74,10 +74,10 @@ void solve_in_registers(const SolveShape& shape, const T* lu, const int* pivots,
 
 #pragma unroll
   for (int i = 0; i < kRows; ++i) {
-    T* row = solution + (matrix * N + (kAdjoint ? origins[i] : rows[i])) * shape.columns + first_column;
+    T* row = solution + (matrix * n + (kAdjoint ? origins[i] : rows[i])) * shape.columns + first_column;
 #pragma unroll
     for (int c = 0; c < kColumns; ++c) {
-      if (wanted == part && i * kGroup + lane < N && first_column + c < shape.columns) row[c] = x[i][c];
+      if (wanted == part && i * kGroup + lane < n && first_column + c < shape.columns) row[c] = x[i][c];
     }
   }
 }
