@@ -29,7 +29,7 @@ void Storage::refuse_use() const {
 
 void Storage::begin_use(Stream stream) {
   if (bytes_ == 0) return;
-  if (device_.is_cpu() && bytes_ <= within_.size()) data_ = within_.data();
+  if (data_ == nullptr && device_.is_cpu() && bytes_ <= within_.size()) data_ = within_.data();
   if (data_ == nullptr) {
     home_ = stream.device() == device_ ? stream : Stream::current(device_);
     data_ = static_cast<std::byte*>(Allocator::of(device_).allocate(bytes_, home_));

@@ -40,7 +40,7 @@ TEST_P(Custom, SlipsInAnOpAreNamed) {
 
 Tensor soft_ratio(const Tensor& x, const Operand& y) {
   static const PointwiseOp& op = pointwise_op(
-      "soft_ratio", [](Expr a, Expr b) { return a / (1 + b * b); },
+      "soft ratio {x}", [](Expr a, Expr b) { return a / (1 + b * b); },
       [](const auto& v) { return v.grad / (1 + v.y * v.y); },
       [](const auto& v) { return -2 * v.grad * v.out * v.y / (1 + v.y * v.y); });
   return op({x, y});

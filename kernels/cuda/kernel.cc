@@ -1,7 +1,9 @@
 #include "weft/kernels/cuda/kernel.h"
 
+#include <algorithm>
 #include <format>
 #include <limits>
+#include <locale>
 
 #include "weft/core/cuda/runtime.h"
 #include "weft/kernels/cuda/compiler.h"
@@ -36,13 +38,16 @@ cudaLibrary_t load(std::string_view source, size_t shared_prefix, int architectu
 
 std::string kernel_source(std::string_view name, std::string_view definitions, std::string_view args_type,
                           std::string_view body, int threads, int blocks_per_multiprocessor) {
+  // Users name their own ops, with any text.
+  std::string identifier(name);
+  std::ranges::replace_if(identifier, [](char c) { return !std::isalnum(c, std::locale::classic()); }, '_');
   const std::string bounds =
       blocks_per_multiprocessor > 0 ? concat(threads, ", ", blocks_per_multiprocessor) : concat(threads);
   return std::format(
       "{}{}\nnamespace weft {{\n"
       "extern \"C\" __global__ __launch_bounds__({}) void weft_{}(const __grid_constant__ {} args) {{\n"
       "wait_for_previous_kernel();\n{}\n}}\n}}\n",
-      embedded::kPrelude, definitions, bounds, name, args_type, body);
+      embedded::kPrelude, definitions, bounds, identifier, args_type, body);
 }
 
 Kernel::Kernel(Device device, const std::string& source, int threads) : threads_(threads) {
