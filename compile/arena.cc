@@ -69,7 +69,7 @@ int64_t place_blocks(std::vector<Block>& blocks, Dependencies& dependencies, boo
            });
   });
   constexpr int64_t kSpareBytes = 48 << 20;
-  if (total <= least + (getenv("TIGHT") ? 0 : least / 8 + kSpareBytes)) {
+  if (total <= least + least / 8 + kSpareBytes) {
     blocks = std::move(roomy);
     return total;
   }

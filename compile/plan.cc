@@ -52,7 +52,7 @@ Plan::Plan(const Script& script, const CompileOptions& options, std::set<int> st
   fuse(work_);
   recompute_from_shared_loads(work_);
   remove_dead_work(work_);
-  if (work_.device.is_cuda() && getenv("OPEN")) batch_openers(work_);
+  if (work_.device.is_cuda()) batch_openers(work_);
   if (options.poison_temporaries) poison_temporaries(work_);
   if (work_.device.is_cuda()) assign_branches(work_);
   Dependencies dependencies = dependencies_of(work_.tasks, work_);

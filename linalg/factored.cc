@@ -34,7 +34,7 @@ LuFactorsAndInfo factors_of(const char* op, const Tensor& a, bool pivot) {
     kernels::copy(out.pivots, arange(1, steps + 1, 1, out.pivots.options()));
   } else if (rows == cols) {
     factor_lu(a, out);
-  } else if (std::max(rows, cols) <= kLargestPadded) {
+  } else if (a.device().is_cuda() && !settings().vendor_kernels && std::max(rows, cols) <= kLargestPadded) {
     factor_padded(op, a, out);
   } else {
     factor_lu_generally(a, out);

@@ -10,11 +10,13 @@
 namespace weft::linalg {
 namespace {
 
-// Inputs: R's diagonal, and the largest magnitude in each of its columns. The scalar is the level of rounding noise.
+// For an R whose columns are scaled to a largest magnitude of 1, the inputs are its diagonal and the largest magnitude
+// in each column of its inverse. That is large where the column is the small difference of large ones before it. The
+// scalar is the level of rounding noise.
 constexpr Formula kFirstDependent("first_dependent", [](Builder& b) {
   iterate_over_input(b, 1);
-  const Expr largest = b.load(1);
-  b.store_kept(0, first_position(b, abs(b.load(0)) <= b.scalar(0, largest.dtype()) * largest));
+  const Expr growth = b.load(1), noise = b.scalar(0, growth.dtype());
+  b.store_kept(0, first_position(b, (abs(b.load(0)) <= noise) | (growth * noise >= 1)));
 });
 
 // Golub and Pereyra's formula, which unlike the SVD's own gradient allows equal singular values. A is not wide.
@@ -43,10 +45,16 @@ Tensor pseudoinverse(const char* op, const Tensor& a, PinvOptions options) {
 // The first column of the factored matrices, of `rows` rows, that lies in the span of those before it.
 Tensor first_dependent(const char* op, const Tensor& r, int64_t rows) {
   if (r.numel() == 0) return zeros(batch_of(r), {kInt32, r.device()});
-  const Tensor values = r.detach(), diagonal = diagonal_of(values), largest = abs(values).amax(-2);
+  // No library sums many rows of float32 one by one, but some do in float64.
+  const auto count = static_cast<double>(rows);
+  const double noise = std::max(8 * std::cbrt(count) * epsilon_of(r.dtype()), count * epsilon_of(kFloat64));
+  const Tensor largest = abs(r.detach()).amax(-2, true), scaled = r.detach() / where(largest == 0, 1, largest);
+  const Tensor identity = identity_like(r), diagonal = diagonal_of(scaled);
+  // A zero on the diagonal would spoil the inverse's earlier columns.
+  const Tensor regular = where(abs(scaled) <= noise, scaled + identity, scaled);
+  const Tensor growth = abs(solve_triangular(regular, identity, {.upper = true})).amax(-2);
   Tensor info = allocate_per_matrix(op, r, {}, kInt32);
-  const double noise = 8 * std::sqrt(static_cast<double>(rows)) * epsilon_of(r.dtype());
-  submit({kFirstDependent, {diagonal, largest}, {info}, {}, {noise}});
+  submit({kFirstDependent, {diagonal, growth}, {info}, {}, {noise}});
   return info;
 }
 

@@ -96,10 +96,32 @@ TEST_F(GpuTest, LuRunsOnWeftsKernelsExceptForOneLargeMatrixOrOnRequest) {
   EXPECT_EQ(backend({200, 200}), "cusolver");
   // With many matrices, fewer warps share each.
   for (const int64_t n : {40, 64, 128}) expect_factors_and_solves(sample({301, n, n}, {.device = kCuda}));
+  for (const int64_t n : {96, 97}) expect_factors_and_solves(sample({3, n, n}, {kComplex128, kCuda}));
   // Past 1,024 rows, a thread holds two of a panel's.
   expect_factors_and_solves(sample({3, 1100, 1100}, {.device = kCuda}));
   set_vendor_kernels(true);
   EXPECT_EQ(backend({3, 4, 4}), "cusolver");
+}
+
+TEST_P(Lu, RunsCompiledInRegistersAndInBlocks) {
+  for (const int64_t n : {70, 200}) {
+    const auto factor = [](const Tensor& a) {
+      const auto [packed, pivots, info] = lu_factor_ex(a);
+      return Tensors{packed, pivots, info};
+    };
+    auto compiled = compile(factor, {.poison_temporaries = true});
+    for (int call = 0; call < 3; ++call) {
+      const Tensor a = sample({3, n, n}, on(kFloat64));
+      a[call].select(1, n - 2).zero_();
+      const Tensors results = compiled(a);
+      expect_rebuilds(a, results[0], results[1]);
+      EXPECT_EQ(results[2].sum().item<int64_t>(), n - 1);
+    }
+  }
+}
+
+TEST_P(Lu, DoesNotCallANanSingular) {
+  EXPECT_THAT(lu_factor_ex(tensor({{0.0, 1.0}, {kNan, 1.0}}, on(kFloat64))).info, Holds(0));
 }
 
 TEST_P(Lu, TakesLargeMatrices) {

@@ -189,6 +189,18 @@ TEST_P(LeastSquares, NamesAMatrixThatLacksRankUnlessGivenACutoff) {
   EXPECT_REFUSED(lstsq(a, ones({2, 2}, on(kFloat64))), "lstsq", "(2, 3, 2) and (2, 2)");
 }
 
+TEST_P(LeastSquares, TellsCancellingColumnsFromCloseOnes) {
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    const Tensor start = tensor({2001, 2003, 2004, 2010, 2015, 2007}, on(dtype)),
+                 length = tensor({1, 3, 2, 5, 1, 4}, on(dtype));
+    EXPECT_REFUSED(lstsq(stack({start, start + length, length}, 1), start), "lstsq", "column 3");
+    const Tensor years = linspace(2020, 2025, 1000000, on(dtype)), constant = ones_like(years);
+    EXPECT_THAT(lstsq(stack({constant, years}, 1), 2 * years - 4000), IsNear(tensor({-4000.0, 2.0}), 1e-2));
+    const Tensor early = (years < 2022).to(dtype);
+    EXPECT_REFUSED(lstsq(stack({constant, early, 1 - early}, 1), years), "lstsq", "column 3");
+  }
+}
+
 TEST_P(LeastSquares, PseudoinverseDropsSmallSingularValues) {
   const Tensor a = diag_embed(tensor({4, 1, 0.25}, on(kFloat64)));
   EXPECT_THAT(diagonal(pinv(a)), Holds({0.25, 1, 4}, 1e-15));

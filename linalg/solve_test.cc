@@ -46,7 +46,7 @@ TEST_P(Solve, NamesASingularMatrix) {
 TEST_P(Solve, SubstitutesInEveryOrientation) {
   // A GPU loops over up to 8 matrices of 64 rows or more.
   for (const auto& [count, n, sides] :
-       {std::tuple{1, 5, 1}, {3, 32, 1}, {3, 33, 9}, {8, 64, 2}, {9, 64, 1}, {1, 300, 300}}) {
+       {std::tuple{1, 5, 1}, {3, 32, 1}, {3, 33, 9}, {8, 64, 2}, {9, 64, 1}, {1, 300, 300}, {2, 512, 3}}) {
     for (int flags = 0; flags < 16; ++flags) {
       const bool upper = (flags & 1) != 0, left = (flags & 2) != 0, unit = (flags & 4) != 0, by_columns = flags >= 8;
       const DType dtype = kMatrixTypes[(flags + flags / 4 + n) % 4];

@@ -12,7 +12,10 @@ namespace {
 constexpr PerDevice kTriangular("solve_triangular", cpu::prepare_triangular, WEFT_IF_CUDA(cuda::prepare_triangular));
 
 Tensor solve_left(const Tensor& a, const Tensor& b, const Shape& batch, bool upper, bool unit) {
-  Tensor x = allocate(kTriangular.name(), batch + matrix_shape(b), a.dtype(), a.device());
+  // cuBLAS solves a large system faster for columns that are contiguous.
+  Tensor x = a.device().is_cuda() && b.size(-2) >= 512
+                 ? allocate_column_major(kTriangular.name(), over_batch(a, batch), b.size(-2), b.size(-1))
+                 : allocate(kTriangular.name(), batch + matrix_shape(b), a.dtype(), a.device());
   kernels::copy(x, b);
   substitute(a, x, {.upper = upper, .unitriangular = unit});
   if (!autograd::tracks({a, b})) return x;

@@ -16,6 +16,10 @@ enum ConvRole : uint8_t { kImage, kFilter, kResponse };
 template <class T>
 using ByRole = std::array<T, 3>;
 
+// For each unknown, the other two.
+inline constexpr ByRole<std::array<ConvRole, 2>> kGivenRoles = {
+    {{kFilter, kResponse}, {kImage, kResponse}, {kImage, kFilter}}};
+
 // An instruction's inputs are the two given tensors, in role order, and its output is the unknown one.
 struct ConvProblem {
   static std::array<int64_t, 8> attributes(ConvRole unknown, const ConvOptions& o) {
@@ -61,6 +65,10 @@ std::unique_ptr<Executable> prepare_cudnn_conv(const Signature& signature);
 inline Shape library_strides(const Shape& sizes, DType dtype) {
   return dtype == kFloat64 ? contiguous_strides(sizes) : channels_last_strides(sizes);
 }
+
+// A faster way for depthwise convolutions, and small ones in float64, which writes tensors[unknown].
+bool is_direct_conv(const ByRole<Tensor>& tensors, const ConvOptions& options);
+void direct_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options);
 
 // A faster way for a GPU's first layer, which writes tensors[unknown].
 bool is_thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options);

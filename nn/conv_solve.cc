@@ -14,8 +14,6 @@ using autograd::Saved;
 
 constexpr PerDevice kConv("conv2d", cpu::prepare_onednn_conv, WEFT_IF_CUDA(cuda::prepare_cudnn_conv));
 
-constexpr ByRole<std::array<ConvRole, 2>> kOthers = {{{kFilter, kResponse}, {kImage, kResponse}, {kImage, kFilter}}};
-
 }  // namespace
 
 void compute_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
@@ -23,24 +21,25 @@ void compute_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOpt
   const bool is_cpu = out.device().is_cpu();
   if (std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.numel() == 0; }))
     return kernels::fill(out, 0);
+  if (is_direct_conv(tensors, options)) return direct_conv(unknown, tensors, options);
   if (is_cpu && out.dtype() == kFloat64) return conv_by_unfolding(unknown, tensors, options);
   if (is_thin_conv(unknown, tensors, options)) return thin_conv(unknown, tensors, options);
   const DType dtype = is_cpu ? kernels::cpu::library_type(out.dtype()) : out.dtype();
   const auto given = [&](int which) {
-    const Tensor& tensor = tensors[kOthers[unknown][which]];
+    const Tensor& tensor = tensors[kGivenRoles[unknown][which]];
     return kernels::arranged(tensor, dtype, library_strides(tensor.sizes(), dtype));
   };
   const Tensor first = given(0), second = given(1);
   const Shape strides = library_strides(out.sizes(), dtype);
-  const bool is_direct = dtype == out.dtype() && out.layout().has_strides(strides);
-  const Tensor result = is_direct ? out : allocate("conv2d", out.sizes(), strides, dtype, out.device());
+  const bool is_in_place = dtype == out.dtype() && out.layout().has_strides(strides);
+  const Tensor result = is_in_place ? out : allocate("conv2d", out.sizes(), strides, dtype, out.device());
   submit({kConv, {first, second}, {result}, ConvProblem::attributes(unknown, options)});
-  if (!is_direct) kernels::copy(out, result);
+  if (!is_in_place) kernels::copy(out, result);
 }
 
 Tensor solve_conv(ConvRole unknown, const Shape& sizes, ByRole<Tensor> tensors, const ConvOptions& options,
                   const Tensor& bias) {
-  const auto [first, second] = kOthers[unknown];
+  const auto [first, second] = kGivenRoles[unknown];
   const Tensor &a = tensors[first], &b = tensors[second];
   Tensor out = tensors[unknown] = allocate("conv2d", sizes, channels_last_strides(sizes), a.dtype(), a.device());
   compute_conv(unknown, tensors, options);
@@ -54,8 +53,8 @@ Tensor solve_conv(ConvRole unknown, const Shape& sizes, ByRole<Tensor> tensors, 
         known[unknown] = backward.grad().dtype() == kFloat64 ? backward.grad() : channels_last(backward.grad());
         for (size_t input = 0; input < 2; ++input) {
           if (!backward.needs(input)) continue;
-          known[kOthers[unknown][1 - input]] = *saved[1 - input];
-          backward.give(input, solve_conv(kOthers[unknown][input], sizes[input], known, options));
+          known[kGivenRoles[unknown][1 - input]] = *saved[1 - input];
+          backward.give(input, solve_conv(kGivenRoles[unknown][input], sizes[input], known, options));
         }
         backward.give(2, backward.grad());
       });

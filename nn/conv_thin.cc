@@ -60,8 +60,9 @@ Tensor transposed(const Tensor& matrices) {
 
 void by_cells(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor &filter = tensors[kFilter], &response = tensors[kResponse];
-  const int64_t span = getenv("SPAN") ? atoi(getenv("SPAN")) : 1;
-  const Pair cell{options.stride.h, options.stride.w * span},
+  // Overlapping cells, two strides wide, double the channels and halve the taps, which cuDNN runs faster.
+  constexpr int64_t kSpan = 2;
+  const Pair cell{options.stride.h, options.stride.w * kSpan},
       taps{kernels::ceil_div(filter.size(2), cell.h), kernels::ceil_div(filter.size(3), cell.w)};
   const auto cells_of = [&](const Tensor& x, Pair count, const ConvOptions& walk) {
     const Tensor rows = windows_of(x, cell, count, walk);
@@ -69,8 +70,8 @@ void by_cells(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions
     return alias(rows, {sizes, channels_last_strides(sizes)});
   };
   const Tensor image =
-      cells_of(tensors[kImage], {response.size(2) + taps.h - 1, response.size(3) + (taps.w - 1) * span}, options);
-  const ConvOptions rest{.dilation = {1, taps.w > 1 ? span : 1}};
+      cells_of(tensors[kImage], {response.size(2) + taps.h - 1, response.size(3) + (taps.w - 1) * kSpan}, options);
+  const ConvOptions rest{.dilation = {1, taps.w > 1 ? kSpan : 1}};
   if (unknown == kResponse) return compute_conv(unknown, {image, cells_of(filter, taps, {cell}), response}, rest);
 
   const int64_t count = filter.size(0), channels = filter.size(1);

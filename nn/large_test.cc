@@ -55,6 +55,23 @@ TEST_P(Large, FirstLayerConvolution) {
   }
 }
 
+TEST_P(Large, DepthwiseConvolution) {
+  for (const auto& [stride, size, channels] : {std::array<int64_t, 3>{1, 3, 48}, {2, 3, 40}, {2, 5, 7}}) {
+    const auto conv = [=](const Tensors& x) {
+      return nn::conv2d(x[0], x[1], {}, {.stride = stride, .padding = size / 2, .groups = channels});
+    };
+    const Shape image{6, channels, 29, 30}, filter{channels, 1, size, size};
+    expect_matches_float64(device(), conv, {image, filter});
+    const Tensors inputs = {randn(image, leaf()), randn(filter, leaf())};
+    const auto results = [&](bool vendor) {
+      set_vendor_kernels(vendor);
+      return grad({square(conv(inputs)).sum()}, inputs);
+    };
+    const Tensors expected = results(true), actual = results(false);
+    for (size_t i = 0; i < actual.size(); ++i) EXPECT_THAT(actual[i], IsNear(expected[i], 1e-5)) << i;
+  }
+}
+
 TEST_P(Large, BatchNorm) {
   const auto norm = [](const Tensors& x) { return nn::batch_norm(x[0], {}, {}, x[1], x[2], {.training = true}); };
   for (const bool vendor : {false, true}) {

@@ -8,29 +8,36 @@
 namespace weft {
 namespace {
 
-thread_local std::weak_ptr<profiling::Session> running;
+// A session can only be closed by the thread that it watches, so that thread owns it too.
+thread_local std::shared_ptr<profiling::Session> running;
 
 }  // namespace
 
 Profiler::Profiler(ProfilerOptions options) {
-  if (!running.expired()) fail("Profiler", "this thread already has one running");
+  if (running != nullptr && !running->is_abandoned()) fail("Profiler", "this thread already has one running");
   if (options.max_trace_events < 0)
     fail("Profiler", "max_trace_events must not be negative, but is ", options.max_trace_events);
   flush();
   running = session_ = std::make_shared<profiling::Session>(options);
 }
 
-Profiler::~Profiler() = default;
+Profiler::~Profiler() {
+  if (session_ == running) running = nullptr;
+}
 
 Profile Profiler::stop() {
   if (session_ == nullptr) fail("Profiler::stop", "it has already stopped");
-  if (session_ != running.lock()) fail("Profiler::stop", "it was started on another thread");
+  if (session_ != running) fail("Profiler::stop", "it was started on another thread");
   flush();
+  running = nullptr;
   return std::exchange(session_, nullptr)->finish();
 }
 
-ProfileRange::ProfileRange(std::string_view name) : session_(running) {
-  if (const auto session = session_.lock()) depth_ = session->open_range(name);
+ProfileRange::ProfileRange(std::string_view name) {
+  if (running != nullptr && !running->is_abandoned()) {
+    session_ = running;
+    depth_ = running->open_range(name);
+  }
 }
 
 ProfileRange::~ProfileRange() {

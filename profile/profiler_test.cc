@@ -184,6 +184,15 @@ TEST(Profiler, RefusesMisuse) {
   EXPECT_REFUSED(profiler.stop(), "Profiler::stop", "already stopped");
 }
 
+TEST(Profiler, MayBeDestroyedOnAnotherThread) {
+  auto abandoned = std::make_unique<Profiler>();
+  std::async(std::launch::async, [&] { abandoned.reset(); }).get();
+  const Tensor x = ones({3}) + 1;
+  Profiler next;
+  exp(x);
+  EXPECT_EQ(next.stop().ops.size(), 1);
+}
+
 TEST(Profile, PrintsTheSlowestOpFirst) {
   const Profile profile{.ops = {{"add + relu", "weft", kCpu, 4, 500}, {"matmul", "cublaslt", kCuda, 2, 1500}},
                         .ranges = {{"step", 2, 250, 2000}},

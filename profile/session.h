@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <tuple>
 
 #include "weft/core/instruction.h"
@@ -12,9 +13,12 @@
 namespace weft::profiling {
 
 // Gathers a running Profiler's launches and ranges into a Profile.
-class Session final : private LaunchWatcher {
+class Session final : private LaunchWatcher, public std::enable_shared_from_this<Session> {
  public:
   explicit Session(ProfilerOptions options) : options_(options) {}
+
+  // Whether its Profiler was destroyed on another thread.
+  bool is_abandoned() const { return weak_from_this().use_count() == 1; }
 
   // Returns how many were open before, which is the depth that closes this one.
   size_t open_range(std::string_view name);

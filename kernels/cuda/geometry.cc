@@ -166,7 +166,7 @@ class Chooser {
     g_.is_resident =
         length > 0 && length <= most_threads * most_slots && length * g_.lanes * registers <= kBlockRegisters;
     g_.swept_threads = power_of_two(wanted, 1, g_.is_resident ? most_threads : 512);
-    if (!g_.is_resident && !has_one_pass && registers == 1) g_.blocks_per_multiprocessor = knob("ROWB", 2);
+    if (!g_.is_resident && !has_one_pass && registers == 1) g_.blocks_per_multiprocessor = 2;
     g_.kept_threads = std::max(kBlockThreads / 2 / g_.swept_threads, 1);
     g_.slots = g_.is_resident ? static_cast<int>(ceil_div(length, g_.swept_threads)) : 4;
     split_if_needed(steps() / 2);
@@ -193,9 +193,8 @@ class Chooser {
 
   // Few blocks, each with many loads in flight: that fills main memory's pipeline, and leaves few results to merge.
   void streamed_columns(int64_t item) {
-    const int64_t kBytesInFlight = reduces_ ? knob("FLY", 128) : knob("WFLY", 128),
-                  kRunBytes = reduces_ ? knob("RUN", 128) : knob("WRUN", 128);
-    g_.blocks_per_multiprocessor = reduces_ ? knob("BPS", 2) : knob("WBPS", 2);
+    constexpr int64_t kBytesInFlight = 128, kRunBytes = 128;
+    g_.blocks_per_multiprocessor = 2;
     const Passes passes = reduces_ ? plan_passes(program_, g_.space) : *written_;
     const int64_t bytes =
         swept_bytes(program_, passes, reduces_ ? passes.sweeps.front() : passes.sweeps.back()) * g_.lanes;

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <cstdlib>
-
 #include "weft/kernels/schedule.h"
+
 namespace weft::kernels::cuda {
-inline int knob(const char* n, int d) {
-  const char* v = getenv(n);
-  return v ? atoi(v) : d;
-}
 
 // A split reduction needs one counter for each group of blocks.
 inline constexpr int64_t kArrivalCounters = 1 << 16;

@@ -1,11 +1,32 @@
 namespace weft {
 
+// A zero pivot leaves the values alone.
+template <class T, int kCount>
+void divide_by_pivot(T (&values)[kCount], T pivot) {
+  if constexpr (kCount > 1 && requires { fabs(pivot); }) {
+    // Dividing is slow, and every other warp waits for it. One correction makes an exact quotient exact again.
+    if (fabs(pivot) > T(1e-15) && fabs(pivot) < T(1e15)) {
+      const T reciprocal = 1 / pivot;
+#pragma unroll
+      for (T& value : values) {
+        const T estimate = value * reciprocal;
+        value = less_product(estimate, -reciprocal, less_product(value, estimate, pivot));
+      }
+      return;
+    }
+  }
+  if (pivot == T{}) return;
+#pragma unroll
+  for (T& value : values) value = value / pivot;
+}
+
 // LU of matrices that fit in registers. A group of lanes spans the rows, with lane l holding rows l, l + kGroup...
 // With kWarps = 1, a group has a whole matrix. Otherwise a block has, and its warps take the columns in turn: the
 // one that owns a step's column finds the pivot, and passes the multipliers to the others.
 template <int N, int kGroup, int kWarps, int kVector, class T>
 void factor_in_registers(const FactorShape& shape, const T* input, T* lu, int* pivots, int* info) {
   constexpr int kRows = (N + kGroup - 1) / kGroup, kColumns = (N + kWarps - 1) / kWarps;
+  static_assert(kWarps > 1 || kRows == 1);
   const int lane = threadIdx.x % kGroup, warp = kWarps == 1 ? 0 : threadIdx.x / 32;
   const int64 wanted = global_thread() / (kGroup * kWarps);
   // Spare groups repeat the last matrix, because their warp's shuffles need them.
@@ -32,7 +53,8 @@ void factor_in_registers(const FactorShape& shape, const T* input, T* lu, int* p
 #pragma unroll 1
     for (int owner = 0; owner < kWarps && j * kWarps + owner < N; ++owner) {
       const int step = j * kWarps + owner;
-      int source = 0;
+      // The lane that holds the pivot's row, and which of its rows that is.
+      int source = 0, source_row = 0;
       Candidate<T> pivot;
       T multipliers[kRows];
       if (warp == owner) {
@@ -43,10 +65,11 @@ void factor_in_registers(const FactorShape& shape, const T* input, T* lu, int* p
         source = best_lane<kGroup>(pivot);
         pivot = {shuffle(pivot.value, source, kGroup), shuffle(pivot.place, source, kGroup)};
 #pragma unroll
+        for (int i = 0; i < kRows; ++i) multipliers[i] = a[i][j];
+        divide_by_pivot(multipliers, pivot.value);
+#pragma unroll
         for (int i = 0; i < kRows; ++i) {
-          const bool is_below = place[i] >= step && place[i] < N && place[i] != pivot.place;
-          if (is_below && !(pivot.value == T{})) a[i][j] = a[i][j] / pivot.value;
-          multipliers[i] = a[i][j];
+          if (place[i] >= step && place[i] < N && place[i] != pivot.place) a[i][j] = multipliers[i];
         }
       }
       if constexpr (kWarps > 1) {
@@ -60,13 +83,14 @@ void factor_in_registers(const FactorShape& shape, const T* input, T* lu, int* p
         }
         __syncthreads();
         pivot = {shared_value[step % 2], shared_place[step % 2]};
-        bool has_pivot = false;
+        int holder = 0;
 #pragma unroll
         for (int i = 0; i < kRows; ++i) {
           multipliers[i] = shared_multipliers[step % 2][i][lane];
-          has_pivot |= place[i] == pivot.place;
+          if (place[i] == pivot.place) holder = i * 32 + lane;
         }
-        source = __ffs(__ballot_sync(~0U, has_pivot)) - 1;
+        holder = __reduce_max_sync(~0U, holder);
+        source = holder % 32, source_row = holder / 32;
       }
       if (first_zero == 0 && pivot.value == T{}) first_zero = step + 1;
 #pragma unroll
@@ -74,16 +98,18 @@ void factor_in_registers(const FactorShape& shape, const T* input, T* lu, int* p
         place[i] = after_swap(place[i], step, pivot.place);
         if (i * kGroup + lane == step) swapped_with[i] = pivot.place + 1;
       }
+      // Registers cannot be indexed, so there is a copy of the update for each row that might be the pivot's.
 #pragma unroll
-      for (int later = kWarps == 1 ? j + 1 : j; later < kColumns; ++later) {
-        if (later == j && warp <= owner) continue;
-        T upper = a[0][later];
+      for (int row = 0; row < kRows; ++row) {
+        if (row != source_row) continue;
 #pragma unroll
-        for (int i = 1; i < kRows; ++i) upper = place[i] == step ? a[i][later] : upper;
-        upper = shuffle(upper, source, kGroup);
+        for (int later = kWarps == 1 ? j + 1 : j; later < kColumns; ++later) {
+          if (later == j && warp <= owner) continue;
+          const T upper = shuffle(a[row][later], source, kGroup);
 #pragma unroll
-        for (int i = 0; i < kRows; ++i) {
-          if (place[i] > step) a[i][later] = less_product(a[i][later], multipliers[i], upper);
+          for (int i = 0; i < kRows; ++i) {
+            if (place[i] > step) a[i][later] = less_product(a[i][later], multipliers[i], upper);
+          }
         }
       }
     }

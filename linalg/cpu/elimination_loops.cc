@@ -50,6 +50,10 @@ int64_t best_pivot(const T* column, int64_t first, int64_t end) {
     best = rank > largest ? i : best;
     largest = rank > largest ? rank : largest;
   }
+  // A column of zeros and NaNs is not singular.
+  for (int64_t i = first; largest == 0 && i < end; ++i) {
+    if (std::isnan(pivot_rank(column[i]))) return i;
+  }
   return best;
 }
 

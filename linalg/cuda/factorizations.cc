@@ -32,16 +32,16 @@ class Lu final : public VendorCall {
   Region work_;
 };
 
-// cuBLAS sees the row-major x transposed, and so solves x^T A^T = b^T, unless x is a single column.
+// cuBLAS sees a row-major x transposed, and so solves x^T A^T = b^T, unless x is a single column.
 template <class T>
 class Triangular final : public VendorCall {
  public:
   explicit Triangular(const Signature& signature)
       : VendorCall(signature),
         sides_(static_cast<int>(signature.outputs[0].sizes().back())),
-        side_(sides_ == 1 ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT),
+        side_(sides_ == 1 || signature.outputs[0].strides().back() != 1 ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT),
         fill_((signature.attributes[0] != 0) != a_.is_row_major ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER),
-        operation_((sides_ == 1) == a_.is_row_major ? CUBLAS_OP_T : CUBLAS_OP_N),
+        operation_((side_ == CUBLAS_SIDE_LEFT) == a_.is_row_major ? CUBLAS_OP_T : CUBLAS_OP_N),
         diagonal_(signature.attributes[1] != 0 ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT),
         is_batched_(a_.count > (rows_ < 64 ? 1 : 8)) {
     if (!is_batched_) return;
@@ -52,7 +52,7 @@ class Triangular final : public VendorCall {
   void launch(const Launch& launch) const override {
     const Cublas cublas(launch.stream);
     const T one{1};
-    const int down = sides_ == 1 ? rows_ : sides_, across = sides_ == 1 ? 1 : rows_;
+    const int down = side_ == CUBLAS_SIDE_LEFT ? rows_ : sides_, across = side_ == CUBLAS_SIDE_LEFT ? sides_ : rows_;
     const auto solve = [&](auto routine, auto a, auto x, auto... count) {
       check(routine(cublas, side_, fill_, operation_, diagonal_, down, across, &one, a, static_cast<int>(a_.leading), x,
                     down, count...),

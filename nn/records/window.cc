@@ -44,6 +44,16 @@ OpRecord convolution(const char* name, nn::ConvOptions o, const std::vector<Inpu
           {"conv2d", "onednn", "cudnn"}};
 }
 
+OpRecord on_own_kernels(OpRecord record) {
+  record.backends.cuda = "weft";
+  return record;
+}
+
+OpRecord on_vendor_kernels(OpRecord record) {
+  record.prefers_vendor = true;
+  return record;
+}
+
 // A row is an image of height 1.
 OpRecord convolution_of_rows(const char* name, nn::ConvOptions given, int64_t first_padding, int64_t length) {
   const nn::ConvOptions flat{{1, given.stride.w}, {0, first_padding}, {1, given.dilation.w}, given.groups};
@@ -128,7 +138,16 @@ std::vector<OpRecord> window_records() {
                   {3, 3}),
       convolution("conv2d/dilation", {.padding = 1, .dilation = {2, 1}}, {{{1, 2, 5, 3}}, {{2, 2, 2, 2}}}, {5, 4}),
       convolution("conv2d/groups", {.groups = 2}, {{{1, 4, 3, 3}}, {{6, 2, 2, 2}}, {{6}}}, {2, 2}),
-      convolution("conv2d/depthwise", {.padding = 1, .groups = 3}, {{{1, 3, 3, 3}}, {{3, 1, 3, 3}}}, {3, 3}),
+      on_own_kernels(
+          convolution("conv2d/depthwise", {.padding = 1, .groups = 3}, {{{1, 3, 3, 3}}, {{3, 1, 3, 3}}}, {3, 3})),
+      on_own_kernels(convolution("conv2d/depthwise_strided",
+                                 {.stride = {2, 3}, .padding = {2, 1}, .dilation = {1, 2}, .groups = 2},
+                                 {{{2, 2, 4, 6}}, {{2, 1, 5, 2}}}, {2, 2})),
+      on_vendor_kernels(convolution("conv2d/vendor_depthwise", {.padding = 1, .groups = 3},
+                                    {{{1, 3, 3, 3}}, {{3, 1, 3, 3}}}, {3, 3})),
+      on_vendor_kernels(convolution("conv2d/vendor_groups",
+                                    {.stride = {1, 2}, .padding = 1, .dilation = {2, 1}, .groups = 2},
+                                    {{{1, 4, 3, 3}}, {{6, 2, 2, 2}}}, {3, 2})),
       convolution("conv2d/tensor_cores", {}, {{{1, 8, 2, 2}}, {{8, 8, 1, 1}}}, {2, 2}),
       convolution_of_rows("conv1d", {.stride = 2, .padding = 1, .groups = 2}, 1, 4),
       convolution_of_rows("conv1d/same", {.padding = nn::kSame, .dilation = 3, .groups = 2}, 1, 7),
