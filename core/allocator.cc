@@ -18,9 +18,10 @@ constexpr size_t kSmallHostBytes = 32 << 10;
 constexpr size_t kHugePageBytes = 2 << 20;
 constexpr int64_t kCacheSlackBytes = 256 << 20;
 
-// Sixteen sizes for each power of two, so that similar requests share blocks and waste at most 1/16.
+// Sixteen sizes for each power of two, so that similar requests share blocks and waste at most 1/16. A plan's
+// arena may take gigabytes, so the waste has a cap too.
 size_t bin_bytes(size_t bytes) {
-  const size_t step = std::max<size_t>(std::bit_floor(bytes) / 16, 512);
+  const size_t step = std::clamp<size_t>(std::bit_floor(bytes) / 16, 512, 32 << 20);
   return (bytes + step - 1) & ~(step - 1);
 }
 
