@@ -12,7 +12,8 @@ class Saved;
 // What a CustomOp's backward function is given.
 class BackwardCall {
  public:
-  BackwardCall(const autograd::Backward& backward, List<autograd::Saved> inputs, List<autograd::Saved> outputs)
+  BackwardCall(const autograd::Backward& backward, const std::vector<autograd::Saved>& inputs,
+               const std::vector<autograd::Saved>& outputs)
       : backward_(backward), inputs_(inputs), outputs_(outputs) {}
 
   // An output's gradient, which may have any strides and must not be written. It is zeros if the output had no effect.
@@ -25,7 +26,7 @@ class BackwardCall {
 
  private:
   const autograd::Backward& backward_;
-  List<autograd::Saved> inputs_, outputs_;
+  const std::vector<autograd::Saved>&inputs_, &outputs_;
 };
 
 // An op with a gradient of your own:

@@ -29,7 +29,7 @@ constexpr bool takes_tensors() {
 
 // A tensor, a list or tuple of them, or values with their indices.
 template <class Result>
-Tensors as_list(Result result) {
+Tensors as_list(Result result) {  // NOLINT(performance-unnecessary-value-param): a list is moved
   if constexpr (requires { std::tuple_size<Result>::value; }) {
     return std::apply([](const auto&... parts) { return Tensors{parts...}; }, result);
   } else if constexpr (requires { result.values, result.indices; }) {

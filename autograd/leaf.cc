@@ -48,7 +48,8 @@ void retain(const Tensor& tensor) {
   if (impl.retainer) impl.retainer->remove();
   impl.retainer = std::make_unique<HookHandle>(
       tensor.register_hook([weak = std::weak_ptr(tensor.shared_impl())](const Tensor& given) {
-        const Tensor grad = given;  // With a second handle it is copied, rather than kept while the pass still uses it.
+        // With a second handle it is copied, rather than kept while the pass still uses it.
+        const Tensor grad = given;  // NOLINT(performance-unnecessary-copy-initialization)
         if (const std::shared_ptr<TensorImpl> owner = weak.lock()) accumulate(*owner, grad);
         return Tensor();
       }));

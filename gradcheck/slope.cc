@@ -37,9 +37,10 @@ class Ladder {
 
   Finding judge() {
     constexpr size_t kLeastRungs = 6;
-    for (double step = claim_.largest_step;
-         rungs_.size() < kLeastRungs || (step >= claim_.smallest_step && can_learn_more()); step /= kRatio) {
+    double step = claim_.largest_step;
+    while (rungs_.size() < kLeastRungs || (step >= claim_.smallest_step && can_learn_more())) {
       const Rung& rung = add_rung(step);
+      step /= kRatio;
       const bool is_best_possible = rungs_.size() == 3 && rung.error <= kMargin * rung.rounding;
       if (agrees(rung) && is_resolved(rung) && (rung.error <= claim_.good_enough || is_best_possible))
         return finding(Verdict::kRight, rung);

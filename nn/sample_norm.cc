@@ -159,8 +159,8 @@ Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const T
     return parameter.defined() ? parameter.view(split + Shape::filled(x.dim() - 2, 1)) : parameter;
   };
   const Tensor grouped = x.unflatten(1, split);
-  const Shape strides = *Layout{x.sizes(), dense_strides_like(x.layout())}.view_strides(
-      grouped.sizes());  // NOLINT(bugprone-unchecked-optional-access): splitting always works
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): splitting always works
+  const Shape strides = *Layout{x.sizes(), dense_strides_like(x.layout())}.view_strides(grouped.sizes());
   const DimMask all = all_dims(grouped.dim());
   return Norm{kGroup, all & ~0b011U, all & ~0b110U, eps}
       .run(grouped, strides, per_channel(weight), per_channel(bias))

@@ -98,14 +98,19 @@ void factor_in_registers(const FactorShape& shape, const T* input, T* lu, int* p
         place[i] = after_swap(place[i], step, pivot.place);
         if (i * kGroup + lane == step) swapped_with[i] = pivot.place + 1;
       }
-      // Registers cannot be indexed, so there is a copy of the update for each row that might be the pivot's.
+      // Registers cannot be indexed. Selecting the pivot's row costs an instruction per word, so wide types have a
+      // copy of the update for each row instead.
+      constexpr int kCopies = sizeof(T) > 4 ? kRows : 1;
 #pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        if (row != source_row) continue;
+      for (int row = 0; row < kCopies; ++row) {
+        if (kCopies > 1 && row != source_row) continue;
 #pragma unroll
         for (int later = kWarps == 1 ? j + 1 : j; later < kColumns; ++later) {
           if (later == j && warp <= owner) continue;
-          const T upper = shuffle(a[row][later], source, kGroup);
+          T upper = a[row][later];
+#pragma unroll
+          for (int i = kCopies; i < kRows; ++i) upper = i == source_row ? a[i][later] : upper;
+          upper = shuffle(upper, source, kGroup);
 #pragma unroll
           for (int i = 0; i < kRows; ++i) {
             if (place[i] > step) a[i][later] = less_product(a[i][later], multipliers[i], upper);

@@ -69,8 +69,8 @@ std::unique_ptr<Executable> for_each_matrix(int64_t count, int64_t work, Body bo
 template <template <class> class Complex = math::Complex, class Prepare>
 std::unique_ptr<Executable> with_element_type(const Signature& signature, const Prepare& prepare) {
   switch (signature.inputs[0].dtype) {
-    case kFloat32: return prepare(float());
-    case kFloat64: return prepare(double());
+    case kFloat32: return prepare(0.0F);
+    case kFloat64: return prepare(0.0);
     case kComplex64: return prepare(Complex<float>());
     default: return prepare(Complex<double>());
   }

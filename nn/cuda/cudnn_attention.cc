@@ -87,9 +87,10 @@ class AttentionGraph : Graph {
 
   Value masked_by_counts(const Value& scores) {
     if (!queries_ || !keys_) return scores;
+    const Value queries = *queries_, keys = *keys_;
     const Value row = index(scores, 2), column = index(scores, 3);
-    const Value is_query = test(CUDNN_POINTWISE_CMP_LT, row, *queries_),
-                is_key = test(CUDNN_POINTWISE_CMP_LT, column, *keys_);
+    const Value is_query = test(CUDNN_POINTWISE_CMP_LT, row, queries),
+                is_key = test(CUDNN_POINTWISE_CMP_LT, column, keys);
     return masked(scores, test(CUDNN_POINTWISE_LOGICAL_AND, is_query, is_key));
   }
 
