@@ -87,13 +87,19 @@ LaunchWatcher::~LaunchWatcher() {
   if (*link == this) *link = outer_;
 }
 
-bool LaunchWatcher::is_any_open() { return launch_watcher != nullptr; }
+LaunchWatcher* LaunchWatcher::first_open(LaunchWatcher* watcher) {
+  while (watcher != nullptr && watcher->is_abandoned()) watcher = watcher->outer_;
+  return watcher;
+}
+
+bool LaunchWatcher::is_any_open() { return first_open(launch_watcher) != nullptr; }
 
 void LaunchWatcher::launch_watched(const Label& label, const std::function<void()>& launch) {
   pass_outward(launch_watcher, label, launch);
 }
 
 void LaunchWatcher::pass_outward(LaunchWatcher* watcher, const Label& label, const std::function<void()>& launch) {
+  watcher = first_open(watcher);
   if (watcher == nullptr) return launch();
   watcher->watch(label, [&] { pass_outward(watcher->outer_, label, launch); });
 }

@@ -112,6 +112,9 @@ class LaunchWatcher {
  private:
   // Must call `launch`.
   virtual void watch(const Label& label, const std::function<void()>& launch) = 0;
+  // One that is abandoned counts as closed.
+  virtual bool is_abandoned() const { return false; }
+  static LaunchWatcher* first_open(LaunchWatcher* watcher);
   static void pass_outward(LaunchWatcher* watcher, const Label& label, const std::function<void()>& launch);
 
   // Watchers are usually declared const.

@@ -26,16 +26,18 @@ class Taps {
   Taps(Builder& b, const ConvProblem& problem, int down, int across)
       : b_(b), problem_(problem), y_(b.index(down)), x_(b.index(across)) {}
 
-  // `strides` place everything but the pixel. `i` and `j` are numbers or Exprs.
+  // The pixel times `factor`. `strides` place everything but the pixel. `i` and `j` are numbers or Exprs.
   template <class Tap>
-  Expr read(const Shape& strides, const Tap& i, const Tap& j) const {
+  Expr product(const Shape& strides, const Tap& i, const Tap& j, const Expr& factor) const {
     const ConvRole role = problem_.unknown == kImage ? kResponse : kImage;
     const Shape& sizes = problem_.operands[role].sizes();
     const ConvOptions& o = problem_.options;
     const auto [y, has_row] = joined(y_, i * o.dilation.h - o.padding.h, o.stride.h, sizes[2]);
     const auto [x, has_column] = joined(x_, j * o.dilation.w - o.padding.w, o.stride.w, sizes[3]);
     const Expr pixel = where(has_row & has_column, y * b_.constant(sizes[3], kInt32) + x, -1);
-    return b_.gather(static_cast<int>(problem_.positions[role]), strides, pixel, sizes[1]);
+    const Expr term = b_.gather(static_cast<int>(problem_.positions[role]), strides, pixel, sizes[1]) * factor;
+    // An image is padded with zeros, but a response has no pixel there for an infinite weight to spoil.
+    return role == kResponse ? where(has_row & has_column, term, 0) : term;
   }
 
  private:
@@ -68,10 +70,9 @@ void write_small(Builder& b, const ConvProblem& problem) {
     return role == kFilter ? but_pixels[role] : but_pixels[role].with(4, s[2]).with(5, s[3]);
   };
   const ConvRole loaded = problem.unknown == kFilter ? kResponse : kFilter;
-  const Expr gathered =
-      Taps(b, problem, 4, 5).read(but_pixels[problem.unknown == kImage ? kResponse : kImage], b.index(6), b.index(7));
-  b.store(0, strides(problem.unknown),
-          sum(gathered * b.load(static_cast<int>(problem.positions[loaded]), strides(loaded))));
+  const Shape& gathered = but_pixels[problem.unknown == kImage ? kResponse : kImage];
+  const Expr factor = b.load(static_cast<int>(problem.positions[loaded]), strides(loaded));
+  b.store(0, strides(problem.unknown), sum(Taps(b, problem, 4, 5).product(gathered, b.index(6), b.index(7), factor)));
 }
 
 // The space is (image, channel, y, x), and taps are unrolled. For the filter, attributes 8 and 9 are its width and the
@@ -85,15 +86,16 @@ void write_depthwise(Builder& b, const ConvProblem& problem, size_t output_count
     const int64_t width = b.attribute(8);
     for (int output = 0; std::cmp_less(output, output_count); ++output) {
       const int64_t tap = b.attribute(9) + output;
-      b.store_kept(output, sum(taps.read(but_pixels, tap / width, tap % width) * b.load(1)));
+      b.store_kept(output, sum(taps.product(but_pixels, tap / width, tap % width, b.load(1))));
     }
     return;
   }
   const Shape &sizes = problem.operands[kFilter].sizes(), &strides = problem.operands[kFilter].strides();
   const auto product = [&](int64_t tap) {
     const int64_t i = tap / sizes[3], j = tap % sizes[3];
-    return taps.read(but_pixels, i, j) *
-           b.load(static_cast<int>(problem.positions[kFilter]), {0, strides[0], 0, 0}, i * strides[2] + j * strides[3]);
+    return taps.product(
+        but_pixels, i, j,
+        b.load(static_cast<int>(problem.positions[kFilter]), {0, strides[0], 0, 0}, i * strides[2] + j * strides[3]));
   };
   Expr total = product(0);
   for (int64_t tap = 1; tap < sizes[2] * sizes[3]; ++tap) total = total + product(tap);

@@ -61,8 +61,8 @@ Tensor transposed(const Tensor& matrices) {
 void by_cells(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor &filter = tensors[kFilter], &response = tensors[kResponse];
   // Overlapping cells, two strides wide, double the channels and halve the taps, which cuDNN runs faster.
-  constexpr int64_t kSpan = 2;
-  const Pair cell{options.stride.h, options.stride.w * kSpan},
+  const int64_t span = filter.size(3) > options.stride.w ? 2 : 1;
+  const Pair cell{options.stride.h, options.stride.w * span},
       taps{kernels::ceil_div(filter.size(2), cell.h), kernels::ceil_div(filter.size(3), cell.w)};
   const auto cells_of = [&](const Tensor& x, Pair count, const ConvOptions& walk) {
     const Tensor rows = windows_of(x, cell, count, walk);
@@ -70,8 +70,8 @@ void by_cells(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions
     return alias(rows, {sizes, channels_last_strides(sizes)});
   };
   const Tensor image =
-      cells_of(tensors[kImage], {response.size(2) + taps.h - 1, response.size(3) + (taps.w - 1) * kSpan}, options);
-  const ConvOptions rest{.dilation = {1, taps.w > 1 ? kSpan : 1}};
+      cells_of(tensors[kImage], {response.size(2) + taps.h - 1, response.size(3) + (taps.w - 1) * span}, options);
+  const ConvOptions rest{.dilation = {1, taps.w > 1 ? span : 1}};
   if (unknown == kResponse) return compute_conv(unknown, {image, cells_of(filter, taps, {cell}), response}, rest);
 
   const int64_t count = filter.size(0), channels = filter.size(1);
@@ -92,7 +92,8 @@ bool is_thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOpt
   return unknown != kImage && image.device().is_cuda() && is_half(image.dtype()) && !settings().vendor_kernels &&
          options.groups == 1 && image.size(1) % kRowMultiple != 0 &&
          (window_length(filter) <= kLongestWindow ||
-          (image.size(1) < kRowMultiple && options.dilation.h * options.dilation.w == 1)) &&
+          (image.size(1) < kRowMultiple && options.dilation.h * options.dilation.w == 1 &&
+           options.stride.h <= filter.size(2) && options.stride.w <= filter.size(3))) &&
          filter.size(0) % kRowMultiple == 0 && response.numel() / response.size(1) >= kLeastPixels &&
          std::max(image.layout().end(), response.numel()) < 1 << 30;
 }

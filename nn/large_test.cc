@@ -72,6 +72,15 @@ TEST_P(Large, DepthwiseConvolution) {
   }
 }
 
+TEST_P(Large, AnInfiniteWeightReachesOnlyItsOwnPixels) {
+  const Tensor filter = tensor({kInf, 1.0, 1.0, 1.0}, on(kFloat64)).view({2, 1, 1, 2});
+  const auto spread = [&](int64_t groups) {
+    return nn::conv_transpose2d(ones({1, 2, 1, 2}, on(kFloat64)), filter, {}, {.stride = {1, 3}, .groups = groups});
+  };
+  EXPECT_THAT(spread(2)[0][0][0], Holds({kInf, 1.0, 0.0, kInf, 1.0}));
+  EXPECT_THAT(spread(1)[0][0][0], Holds({kInf, 2.0, 0.0, kInf, 2.0}));
+}
+
 TEST_P(Large, BatchNorm) {
   const auto norm = [](const Tensors& x) { return nn::batch_norm(x[0], {}, {}, x[1], x[2], {.training = true}); };
   for (const bool vendor : {false, true}) {

@@ -8,8 +8,19 @@
 namespace weft {
 namespace {
 
+// A plain pointer, because a static Profiler outlives its thread's other objects.
+thread_local profiling::Session* running = nullptr;
+
 // A session can only be closed by the thread that it watches, so that thread owns it too.
-thread_local std::shared_ptr<profiling::Session> running;
+thread_local struct Owner {
+  ~Owner() { running = nullptr; }
+  std::shared_ptr<profiling::Session> session;
+} owner;
+
+void set_running(std::shared_ptr<profiling::Session> session) {
+  running = session.get();
+  owner.session = std::move(session);
+}
 
 }  // namespace
 
@@ -18,24 +29,25 @@ Profiler::Profiler(ProfilerOptions options) {
   if (options.max_trace_events < 0)
     fail("Profiler", "max_trace_events must not be negative, but is ", options.max_trace_events);
   flush();
-  running = session_ = std::make_shared<profiling::Session>(options);
+  session_ = std::make_shared<profiling::Session>(options);
+  set_running(session_);
 }
 
 Profiler::~Profiler() {
-  if (session_ == running) running = nullptr;
+  if (running != nullptr && running == session_.get()) set_running(nullptr);
 }
 
 Profile Profiler::stop() {
   if (session_ == nullptr) fail("Profiler::stop", "it has already stopped");
-  if (session_ != running) fail("Profiler::stop", "it was started on another thread");
+  if (session_.get() != running) fail("Profiler::stop", "it was started on another thread");
   flush();
-  running = nullptr;
+  set_running(nullptr);
   return std::exchange(session_, nullptr)->finish();
 }
 
 ProfileRange::ProfileRange(std::string_view name) {
   if (running != nullptr && !running->is_abandoned()) {
-    session_ = running;
+    session_ = running->weak_from_this();
     depth_ = running->open_range(name);
   }
 }

@@ -188,6 +188,7 @@ TEST(Profiler, MayBeDestroyedOnAnotherThread) {
   auto abandoned = std::make_unique<Profiler>();
   std::async(std::launch::async, [&] { abandoned.reset(); }).get();
   const Tensor x = ones({3}) + 1;
+  EXPECT_FALSE(LaunchWatcher::is_any_open());
   Profiler next;
   exp(x);
   EXPECT_EQ(next.stop().ops.size(), 1);

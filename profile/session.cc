@@ -26,7 +26,6 @@ void Session::add_to_timeline(std::vector<Event>& events, const Event& event) {
 }
 
 void Session::watch(const Label& label, const std::function<void()>& launch) {
-  if (is_abandoned()) return launch();
   const std::string name = name_of(label);
   const NvtxRange nvtx(name);
   if (options_.nvtx_only) return launch();

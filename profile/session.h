@@ -18,7 +18,7 @@ class Session final : private LaunchWatcher, public std::enable_shared_from_this
   explicit Session(ProfilerOptions options) : options_(options) {}
 
   // Whether its Profiler was destroyed on another thread.
-  bool is_abandoned() const { return weak_from_this().use_count() == 1; }
+  bool is_abandoned() const override { return weak_from_this().use_count() == 1; }
 
   // Returns how many were open before, which is the depth that closes this one.
   size_t open_range(std::string_view name);
