@@ -12,6 +12,8 @@ namespace {
 // Programs of a few nodes keep little in the cache, and larger tiles spread their fixed costs further.
 constexpr int64_t kTileElements = 2048, kShortProgramTileElements = 4096;
 constexpr size_t kShortProgram = 4;
+// Sweeps down columns keep a whole tile of each value that they found for the columns, which would fill the L1 cache.
+constexpr int64_t kColumnSweepTileElements = 512;
 // A row up to this long is one tile, so that several passes over it need not recompute anything.
 constexpr int64_t kResidentRow = 8192;
 // Rows of a tile that has a transposed input, so that each read of that input uses a whole cache line.
@@ -30,7 +32,10 @@ int64_t tile_count(const Axes& axes, int64_t length) {
 Tiling choose_tiling(const Program& program) {
   const bool is_pointwise = !has_reduction(program) && !has_scatter(program);
   Space space = is_pointwise ? flat_space(program) : reduction_space(program);
-  const int64_t elements = program.nodes.size() <= kShortProgram ? kShortProgramTileElements : kTileElements;
+  const bool resweeps_columns = !is_pointwise && !space.swept_is_inner && plan_passes(program, space).sweeps.size() > 1;
+  const int64_t elements = resweeps_columns                        ? kColumnSweepTileElements
+                           : program.nodes.size() <= kShortProgram ? kShortProgramTileElements
+                                                                   : kTileElements;
   int64_t widest = elements;
   if (is_pointwise && space.swept.size() > 1) {
     // Keeping a short inner axis lets operands that repeat along the others be spread over the tile just once.
