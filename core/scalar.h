@@ -36,7 +36,7 @@ class Scalar {
     } else if constexpr (std::integral<T>) {
       return static_cast<T>(is_inexact(dtype_) ? static_cast<int64_t>(real_) : integer_);
     } else if constexpr (requires { typename T::value_type; }) {
-      return T(static_cast<T::value_type>(real_), static_cast<T::value_type>(imag_));
+      return T(static_cast<typename T::value_type>(real_), static_cast<typename T::value_type>(imag_));
     } else if constexpr (std::floating_point<T>) {
       return static_cast<T>(real_);
     } else {
