@@ -16,11 +16,8 @@ local_repository(
     path = "third_party/stand_ins/rules_python",
 )
 
-load("//third_party:cuda.bzl", "cuda_repository")
-load("//third_party:environment.bzl", "environment_repository")
+load("//:deps.bzl", "weft_deps")
 
-environment_repository(name = "weft_env")
-
-cuda_repository(name = "weft_cuda")
+weft_deps()
 
 register_toolchains("@weft_env//:toolchain")

@@ -23,6 +23,7 @@ weft_library(
     ),
     hdrs = glob(["*.h"]) + if_cuda(["cuda/runtime.h"]),
     implementation_deps = if_cuda(["//third_party:cudart"]),
+    linkopts = ["-pthread"],
 )
 
 weft_tests()

@@ -17,6 +17,10 @@ _VECTORIZE = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math
 
 _DEFINES = ["WEFT_CUDA={}".format(int(HAVE_CUDA))]
 
+def _copts():
+    # Another project's compiler may have new warnings, which must not stop its build.
+    return [option for option in _COPTS if option != "-Werror" or not native.repo_name()]
+
 def if_cuda(items, otherwise = []):
     return items if HAVE_CUDA else otherwise
 
@@ -24,21 +28,21 @@ def weft_library(name, copts = [], vectorize = False, **kwargs):
     """A library whose headers are included as weft/<package>/<file>.h."""
     cc_library(
         name = name,
-        copts = _COPTS + copts + (_VECTORIZE if vectorize else []),
+        copts = _copts() + copts + (_VECTORIZE if vectorize else []),
         include_prefix = "/".join(["weft", native.package_name()]).rstrip("/"),
         local_defines = _DEFINES,
         **kwargs
     )
 
 def weft_binary(name, **kwargs):
-    cc_binary(name = name, copts = _COPTS, local_defines = _DEFINES, **kwargs)
+    cc_binary(name = name, copts = _copts(), local_defines = _DEFINES, **kwargs)
 
 def _weft_test(name, deps, data):
     cc_test(
         name = name,
         srcs = [name + ".cc"],
         # The code under test is optimized; optimizing the test itself only slows the build.
-        copts = _COPTS + ["-O0"],
+        copts = _copts() + ["-O0"],
         local_defines = _DEFINES,
         deps = deps + ["//tests:harness", "//third_party:gtest_main"],
         data = data,

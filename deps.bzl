@@ -1,0 +1,12 @@
+"""Weft's dependencies: weft_deps() for a WORKSPACE file, and the extension `deps` for MODULE.bazel."""
+
+load("//third_party:cuda.bzl", "cuda_repository")
+load("//third_party:environment.bzl", "environment_repository")
+
+# buildifier: disable=unnamed-macro
+def weft_deps():
+    """Declares @weft_env and @weft_cuda. It registers no toolchain."""
+    environment_repository(name = "weft_env")
+    cuda_repository(name = "weft_cuda")
+
+deps = module_extension(implementation = lambda _ctx: weft_deps())
