@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(consumer CXX)
+
+find_package(Weft REQUIRED)
+add_executable(train train.cc)
+target_link_libraries(train PRIVATE Weft::weft)

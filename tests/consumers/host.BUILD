@@ -1,0 +1,27 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "eigen",
+    hdrs = glob(["eigen3/**"]),
+    includes = ["eigen3"],
+)
+
+cc_library(
+    name = "gtest",
+    srcs = glob(["lib/*"]),
+    hdrs = glob(["include/**"]),
+    includes = ["include"],
+)
+
+cc_binary(
+    name = "check_gradient",
+    testonly = True,
+    srcs = ["check_gradient.cc"],
+    copts = ["-std=c++20"],
+    deps = [
+        ":gtest",
+        "@weft//gradcheck:matchers",
+    ],
+)
