@@ -8,7 +8,6 @@ using namespace linalg;
 Tensors listed(const LuFactors& factors) { return {factors.lu, factors.pivots}; }
 Tensors listed(const Plu& factors) { return {factors.p, factors.l, factors.u}; }
 Tensors listed(const SignAndLog& parts) { return {parts.sign, parts.logabsdet}; }
-using testing::listed;
 
 // For a flag that files may leave out.
 bool unless_denied(const Arguments& a, const std::string& name) try {
