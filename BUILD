@@ -3,6 +3,7 @@ load("//tools:rules.bzl", "weft_library")
 # Each package may use only those before it. Tests may use anything, through //tests:harness.
 LAYERS = [
     "core",
+    "interop",
     "kernels",
     "autograd",
     "ops",

@@ -19,6 +19,7 @@
 #include "weft/core/tensor.h"
 #include "weft/gradcheck/gradcheck.h"
 #include "weft/gradcheck/transforms.h"
+#include "weft/interop/blob.h"
 #include "weft/io/checkpoint.h"
 #include "weft/io/data_loader.h"
 #include "weft/io/dataset.h"

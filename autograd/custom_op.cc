@@ -22,9 +22,7 @@ size_t checked(size_t number, size_t count) {
 // A handle with no history, on memory that no input or other output has: a write through one would not be on the tape.
 Tensor unshared(const char* op, const Tensor& output, const Tensors& others) {
   if (!output.defined()) fail(op, "the forward function returned an undefined tensor");
-  const auto shares = [&](const Tensor& other) {
-    return other.defined() && other.impl().storage == output.impl().storage;
-  };
+  const auto shares = [&](const Tensor& other) { return other.defined() && shares_storage(other, output); };
   if (std::ranges::none_of(others, shares)) return alias(output);
   return autograd::convert(op, output, output.dtype(), dense_strides_like(output.layout()), output.device());
 }

@@ -14,7 +14,7 @@ void accumulate(TensorImpl& tensor, const Tensor& grad) {
     const Shape strides = dense_strides_like(tensor.layout);
     const bool can_keep = !is_grad_enabled() && is_sole_owner(grad) && grad.layout().has_strides(strides);
     tensor.grad = can_keep ? alias(grad) : convert("backward", grad, tensor.dtype, strides, tensor.device);
-  } else if (is_grad_enabled() || tensor.grad.requires_grad() || tensor.grad.impl().storage == grad.impl().storage) {
+  } else if (is_grad_enabled() || tensor.grad.requires_grad() || shares_storage(tensor.grad, grad)) {
     tensor.grad = add(tensor.grad, grad);
   } else {
     kernels::add(tensor.grad, tensor.grad, grad);

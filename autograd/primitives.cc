@@ -62,7 +62,7 @@ bool is_sole_owner(const Tensor& tensor) {
   const TensorImpl& impl = tensor.impl();
   const bool is_view = !base_of(tensor).is_same(tensor);
   const bool is_recorded = impl.storage->pending() != nullptr;  // The recording holds it too.
-  return tensor.shared_impl().use_count() == 1 &&
+  return tensor.shared_impl().use_count() == 1 && !impl.storage->is_shared() &&
          impl.storage.use_count() == (is_view ? 2 : 1) + (is_recorded ? 1 : 0) &&
          (!is_view || impl.base.shared_impl().use_count() == 1) &&
          impl.storage->bytes() == static_cast<size_t>(tensor.numel() * itemsize(impl.dtype)) && impl.layout.is_dense();

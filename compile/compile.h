@@ -43,6 +43,9 @@ std::ostream& operator<<(std::ostream& out, const std::vector<PlanReport>& plans
 struct CompileOptions {
   // For testing: fills each temporary with NaN before its first write.
   bool poison_temporaries = false;
+  // A promise that during a call, only Weft's ops touch memory that is wrapped or exported. Ops on such memory are then
+  // recorded like any others, instead of running at once.
+  bool fuse_shared_memory = false;
 };
 
 namespace compiler {

@@ -22,7 +22,9 @@ class PlanCache {
  public:
   explicit PlanCache(CompileOptions options) : options_(options) {}
 
-  // Runs a sealed recording.
+  const CompileOptions& options() const { return options_; }
+
+  // Runs a sealed recording, whose stream is current.
   Run run(Recording& recording, bool is_timed);
 
   // Remembers the runs of a call.

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kPreexists = 1, kEscapes = 2;
 constexpr int kFlagBits = 2;
-// The stream and the settings.
+// The stream, then the GPU and the settings.
 constexpr size_t kHeaderWords = 2;
 
 }  // namespace
@@ -57,9 +57,7 @@ void Recording::append(const Instruction& instruction, Stream stream) {
   }
   if (size_++ == 0) {
     stream_ = stream;
-    const Settings now = settings();
-    key_ = {reinterpret_cast<intptr_t>(stream.handle()),
-            now.tf32 << 2 | now.deterministic << 1 | int{now.vendor_kernels}};
+    key_ = {reinterpret_cast<intptr_t>(stream.handle()), int64_t{stream.device().index()} << 32 | settings().bits()};
   }
   key_.insert(key_.end(), {reinterpret_cast<intptr_t>(&instruction.primitive),
                            std::ssize(instruction.inputs) << 32 | std::ssize(instruction.outputs),
@@ -74,8 +72,10 @@ void Recording::seal() {
   for (auto& [storage, origin_bytes, is_written, has_values] : held_) {
     if (is_written) storage->set_pending(nullptr);
     has_values = storage->has_memory();
-    const int64_t flags = (has_values ? kPreexists : 0) | (storage.use_count() > 1 ? kEscapes : 0);
-    key_.push_back(std::countr_zero<uint64_t>(origin_bytes | kMaxAlignment) << kFlagBits | flags);
+    const bool escapes = storage.use_count() > 1 || storage->is_shared();
+    const int64_t flags = (has_values ? kPreexists : 0) | (escapes ? kEscapes : 0);
+    key_.push_back(std::countr_zero<uint64_t>((storage->address() + origin_bytes) | kMaxAlignment) << kFlagBits |
+                   flags);
     if (flags == 0) key_.insert(key_.end(), {static_cast<int64_t>(storage->bytes()), origin_bytes});
   }
 }
@@ -95,7 +95,7 @@ void Recording::clear() {
 }
 
 Script Recording::decode() const {
-  Script script{stream_.device(), {(key_[1] & 4) != 0, (key_[1] & 2) != 0, (key_[1] & 1) != 0}};
+  Script script{stream_.device(), Settings::from_bits(key_[1])};
   auto next = key_.begin() + kHeaderWords;
   const auto read_views = [&](int64_t count) {
     std::vector<View> views(count);
@@ -155,7 +155,6 @@ void Recording::run_unfused() {
     }
     return tensors;
   };
-  const StreamGuard guard(stream_);
   for (const Call& call : script.calls) {
     const std::vector<Tensor> inputs = tensors_of(call.inputs), outputs = tensors_of(call.outputs);
     execute({*call.primitive, std::vector<TensorRef>(inputs.begin(), inputs.end()),

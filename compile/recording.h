@@ -80,7 +80,7 @@ class Recording {
   const std::vector<Scalar>& scalars() const { return scalars_; }
 
   Script decode() const;
-  // Executes the instructions one by one, freeing each temporary after its last use.
+  // Executes the instructions one by one on the current stream, freeing each temporary after its last use.
   void run_unfused();
 
  private:

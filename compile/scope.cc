@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <exception>
+#include <map>
 
 #include "weft/compile/compile.h"
 #include "weft/compile/plan_cache.h"
@@ -23,6 +24,29 @@ bool any_operand(const Instruction& instruction, const auto& test) {
   return std::ranges::any_of(instruction.inputs, passes) || std::ranges::any_of(instruction.outputs, passes);
 }
 
+// The memory that recorded work uses. A plan takes different storages to be apart, which wrapped ones need not be.
+class Footprint {
+ public:
+  bool collides(const Storage& storage) const {
+    if (!storage.has_memory()) return false;
+    // Those here are apart, so only the last that starts before this one's end can reach it.
+    const auto after = by_address_.lower_bound(storage.address() + storage.bytes());
+    if (after == by_address_.begin()) return false;
+    const Storage& nearest = *std::prev(after)->second;
+    return &nearest != &storage && nearest.overlaps(storage);
+  }
+  // False, having done nothing, if it collides.
+  bool add(const std::shared_ptr<Storage>& storage) {
+    if (collides(*storage)) return false;
+    if (storage->has_memory()) by_address_.try_emplace(storage->address(), storage);
+    return true;
+  }
+  void clear() { by_address_.clear(); }
+
+ private:
+  std::map<uintptr_t, std::shared_ptr<const Storage>> by_address_;
+};
+
 }  // namespace
 
 class Scope::Session final : public Recorder {
@@ -38,22 +62,23 @@ class Scope::Session final : public Recorder {
     const Stream stream = Stream::current(device);
     Recording& recording = recording_for(device);
     if (recording.size() >= kMostInstructions || (recording.size() > 0 && recording.stream() != stream)) flush();
-    if (!any_operand(instruction, [&](const Tensor& tensor) { return tensor.device() != device; }))
-      return recording.append(instruction, stream);
-    // A copy between devices runs at once. It can overtake the recorded work if that does not touch its tensors.
-    if (any_operand(instruction, [&](const Tensor& tensor) {
-          return recording_for(tensor.device()).holds(tensor.impl().storage.get());
-        }))
+    const bool is_transfer = any_operand(instruction, [&](const Tensor& tensor) { return tensor.device() != device; });
+    if (any_operand(instruction, [&](const Tensor& tensor) { return must_run_now(tensor, is_transfer); })) {
       flush();
+    } else if (!is_transfer) {
+      return recording.append(instruction, stream);
+    }
     execute(instruction);
   }
 
   void flush() override {
+    footprint_.clear();
     std::exception_ptr first_error;
     for (Recording& recording : recordings_) {
       if (recording.size() == 0) continue;
       recording.seal();
       try {
+        const StreamGuard guard(recording.stream());
         Run run = cache_.run(recording, is_timed_);
         if (runs_.size() < kMostReportedRuns) runs_.push_back(std::move(run));
       } catch (...) {
@@ -68,8 +93,20 @@ class Scope::Session final : public Recorder {
  private:
   Recording& recording_for(Device device) { return recordings_[device.is_cpu() ? 0 : device.index() + 1]; }
 
+  // Whether an instruction on this tensor must run at once, after all that is recorded. A copy between devices always
+  // runs at once, but can overtake work that does not touch its tensors.
+  bool must_run_now(const Tensor& tensor, bool is_transfer) {
+    const std::shared_ptr<Storage>& storage = tensor.impl().storage;
+    if (is_transfer && recording_for(tensor.device()).holds(storage.get())) return true;
+    // The body may touch shared memory by itself as soon as this op returns.
+    if (!fuses_shared_memory_) return storage->is_shared();
+    return is_transfer ? footprint_.collides(*storage) : !footprint_.add(storage);
+  }
+
   PlanCache& cache_;
   const bool is_timed_;
+  const bool fuses_shared_memory_ = cache_.options().fuse_shared_memory;
+  Footprint footprint_;
   Recordings& recordings_ = per_thread<Recordings>();
   std::vector<Run> runs_;
 };

@@ -23,7 +23,7 @@ weft_library(
     ),
     hdrs = glob(["*.h"]) + if_cuda(["cuda/runtime.h"]),
     implementation_deps = if_cuda(["//third_party:cudart"]),
-    linkopts = ["-pthread"],
+    linkopts = ["-pthread"] + if_cuda(["-ldl"]),
 )
 
 weft_tests()

@@ -6,9 +6,11 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <tuple>
 #include <utility>
 
 #include "weft/core/error.h"
+#include "weft/core/instruction.h"
 
 namespace weft {
 namespace {
@@ -34,7 +36,14 @@ void* allocate_on_host(size_t bytes) {
   return block;
 }
 
-void release(Device device, void* block) { device.is_cpu() ? std::free(block) : gpu_runtime()->free(device, block); }
+// The host's allocator may say that it has nothing in either way.
+void* allocate_from(const HostAllocator& host, size_t bytes, Stream stream) {
+  try {
+    return host.allocate(bytes, stream);
+  } catch (const std::exception&) {
+    return nullptr;
+  }
+}
 
 }  // namespace
 
@@ -54,100 +63,136 @@ bool Allocator::is_cached(size_t bytes) const {
   return (device_.is_cuda() || bytes >= kSmallHostBytes) && !disabled;
 }
 
-void* Allocator::allocate(size_t bytes, Stream stream) {
-  void* block = nullptr;
-  if (is_cached(bytes)) {
-    bytes = bin_bytes(bytes);
-    block = take_cached({stream.handle(), bytes});
-    // Changing shapes leave blocks of sizes that nothing asks for again.
-    if (block == nullptr && stats().cached_bytes > 2 * peak_ + kCacheSlackBytes) empty_cache();
-  }
-  if (block == nullptr) block = allocate_new(bytes);
-  count_live(bytes);
-  return block;
+Allocator::Block Allocator::allocate(size_t bytes, Stream stream) {
+  if (!is_cached(bytes)) return allocate_new(bytes, stream);
+  bytes = bin_bytes(bytes);
+  if (Block block = take_cached({stream.handle(), bytes}); block.data != nullptr) return block;
+  // Changing shapes leave blocks of sizes that nothing asks for again.
+  if (cached_ > 2 * peak_ + kCacheSlackBytes) empty_cache();
+  return allocate_new(bytes, stream);
 }
 
-bool Allocator::reclaim(void* block, size_t bytes, Stream stream) {
-  if (take_cached({stream.handle(), bin_bytes(bytes)}, block) == nullptr) return false;
-  count_live(bin_bytes(bytes));
-  return true;
+Allocator::Block Allocator::reclaim(void* data, size_t bytes, Stream stream) {
+  return take_cached({stream.handle(), bin_bytes(bytes)}, data);
 }
 
-void Allocator::count_live(size_t bytes) {
-  const int64_t live = live_ += static_cast<int64_t>(bytes);
-  for (int64_t peak = peak_; peak < live && !peak_.compare_exchange_weak(peak, live);) {
+void Allocator::note_peak() {
+  for (int64_t live = live_, peak = peak_; peak < live && !peak_.compare_exchange_weak(peak, live);) {
   }
 }
 
-void* Allocator::take_cached(Bin bin, void* wanted) {
+Allocator::Block Allocator::take_cached(Bin bin, void* wanted) {
   const std::scoped_lock lock(mutex_);
-  reclaim_busy_blocks();
-  std::vector<void*>& blocks = free_blocks_[bin];
-  const auto found = wanted == nullptr ? blocks.rbegin() : std::find(blocks.rbegin(), blocks.rend(), wanted);
-  if (found == blocks.rend()) return nullptr;
-  void* block = std::exchange(*found, blocks.back());
-  blocks.pop_back();
-  cached_ -= static_cast<int64_t>(bin.bytes);
-  return block;
-}
-
-void* Allocator::allocate_new(size_t bytes) {
-  const auto attempt = [&] {
-    return device_.is_cpu() ? allocate_on_host(bytes) : gpu_runtime()->allocate(device_, bytes);
-  };
-  if (void* block = attempt()) return block;
-  empty_cache();
-  if (void* block = attempt()) return block;
-  fail("allocate", "out of memory on ", device_, ": ", bytes, " bytes were requested, with ", live_.load(), " in use");
-}
-
-void Allocator::free(void* block, size_t bytes, Stream stream, std::span<const Stream> other_users) noexcept {
-  if (!is_cached(bytes)) {
-    live_ -= static_cast<int64_t>(bytes);
-    return release(device_, block);
-  }
-  const Bin bin{stream.handle(), bin_bytes(bytes)};
-  live_ -= static_cast<int64_t>(bin.bytes);
-  try {
-    std::vector<GpuRuntime::Event> last_uses;
-    for (const Stream user : other_users) last_uses.push_back(gpu_runtime()->record_event(user));
-    const std::scoped_lock lock(mutex_);
-    if (last_uses.empty()) {
-      free_blocks_[bin].push_back(block);
-    } else {
-      busy_blocks_.push_back({block, bin, std::move(last_uses)});
-    }
-    cached_ += static_cast<int64_t>(bin.bytes);
-  } catch (const std::exception&) {
-    release(device_, block);  // CUDA has failed or is shutting down.
-  }
-}
-
-void Allocator::reclaim_busy_blocks() {
+  if (is_over_limit()) return {};
   std::erase_if(busy_blocks_, [&](const BusyBlock& busy) {
-    for (const GpuRuntime::Event event : busy.last_uses) {
-      if (!gpu_runtime()->has_happened(event)) return false;
-    }
-    for (const GpuRuntime::Event event : busy.last_uses) gpu_runtime()->destroy(event);
-    free_blocks_[busy.bin].push_back(busy.block);
+    if (!busy.last_use.is_over()) return false;
+    free_blocks_[busy.bin].push_back(busy.data);
     return true;
   });
+  std::vector<void*>& blocks = free_blocks_[bin];
+  const auto found = wanted == nullptr ? blocks.rbegin() : std::find(blocks.rbegin(), blocks.rend(), wanted);
+  if (found == blocks.rend()) return {};
+  void* data = std::exchange(*found, blocks.back());
+  blocks.pop_back();
+  live_ += static_cast<int64_t>(bin.bytes);
+  cached_ -= static_cast<int64_t>(bin.bytes);
+  note_peak();
+  return {data, source_};
 }
 
-void Allocator::empty_cache() {
+Allocator::Block Allocator::allocate_new(size_t bytes, Stream stream) {
+  for (const bool is_retry : {false, true}) {
+    if (is_retry) {
+      empty_cache();
+      release_finished_owners();
+    }
+    // Counted first, so that two threads cannot both take the last of the limit.
+    live_ += static_cast<int64_t>(bytes);
+    const auto uncount = [&](Allocator*) { live_ -= static_cast<int64_t>(bytes); };
+    std::unique_ptr<Allocator, decltype(uncount)> counted(this, uncount);
+    if (Block block = is_over_limit() ? Block() : try_source(bytes, stream); block.data != nullptr) {
+      std::ignore = counted.release();
+      note_peak();
+      return block;
+    }
+  }
+  fail("allocate", "out of memory on ", device_, ": ", bytes, " bytes were requested",
+       has_source_ ? " of the host's allocator" : "", ", with ", live_.load(), " in use",
+       limit_ == kNoLimit ? "" : concat(" and a limit of ", limit_.load()));
+}
+
+Allocator::Block Allocator::try_source(size_t bytes, Stream stream) {
+  Source source;
+  if (has_source_) {
+    const std::scoped_lock lock(mutex_);
+    source = source_;
+  }
+  if (source == nullptr) return {device_.is_cpu() ? allocate_on_host(bytes) : gpu_runtime()->allocate(device_, bytes)};
+  const Block block{allocate_from(*source, bytes, stream), source};
+  if (const size_t alignment = device_.is_cpu() ? 16 : 256; reinterpret_cast<uintptr_t>(block.data) % alignment != 0) {
+    release(block, bytes);
+    fail("allocate", "the host's allocator for ", device_, " gave a block that is not aligned to ", alignment,
+         " bytes");
+  }
+  return block;
+}
+
+void Allocator::free(const Block& block, size_t bytes, Stream stream, std::span<const Stream> other_users) noexcept {
+  const bool may_cache = is_cached(bytes);
+  if (may_cache) bytes = bin_bytes(bytes);
+  if (may_cache && put_in_cache(block, {stream.handle(), bytes}, other_users)) return;
+  wait_for_users(block.source);
+  release(block, bytes);
+  live_ -= static_cast<int64_t>(bytes);
+}
+
+bool Allocator::put_in_cache(const Block& block, Bin bin, std::span<const Stream> other_users) noexcept try {
+  LastUse last_use(other_users);
   const std::scoped_lock lock(mutex_);
-  if (!busy_blocks_.empty()) gpu_runtime()->synchronize(device_);
-  reclaim_busy_blocks();
-  for (const auto& [bin, blocks] : free_blocks_) {
-    for (void* block : blocks) release(device_, block);
+  if (block.source != source_) return false;
+  if (other_users.empty()) {
+    free_blocks_[bin].push_back(block.data);
+  } else {
+    busy_blocks_.push_back({block.data, bin, std::move(last_use)});
+  }
+  cached_ += static_cast<int64_t>(bin.bytes);
+  live_ -= static_cast<int64_t>(bin.bytes);
+  return true;
+} catch (const std::exception&) {
+  return false;  // CUDA has failed or is shutting down.
+}
+
+void Allocator::wait_for_users(const Source& source) const noexcept {
+  try {
+    if (source != nullptr && device_.is_cuda()) gpu_runtime()->synchronize(device_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): CUDA has failed, so nothing is running
+  }
+}
+
+void Allocator::release(const Block& block, size_t bytes) const noexcept {
+  if (block.source != nullptr) return block.source->free(block.data, bytes);
+  device_.is_cpu() ? std::free(block.data) : gpu_runtime()->free(device_, block.data);
+}
+
+void Allocator::drain(std::optional<Source> next_source) {
+  std::unique_lock lock(mutex_);
+  std::map<Bin, std::vector<void*>> bins = std::exchange(free_blocks_, {});
+  for (const BusyBlock& busy : std::exchange(busy_blocks_, {})) bins[busy.bin].push_back(busy.data);
+  const Source source = source_;
+  if (next_source) source_ = *std::move(next_source);
+  has_source_ = source_ != nullptr;
+  // The host's allocator may call Weft.
+  lock.unlock();
+  if (!bins.empty()) wait_for_users(source);
+  for (const auto& [bin, blocks] : bins) {
+    for (void* data : blocks) release({data, source}, bin.bytes);
     cached_ -= static_cast<int64_t>(bin.bytes * blocks.size());
   }
-  free_blocks_.clear();
 }
 
-MemoryStats Allocator::stats() {
-  const std::scoped_lock lock(mutex_);
-  return {.live_bytes = live_, .peak_bytes = peak_, .cached_bytes = cached_};
+void Allocator::set_limit(int64_t bytes) {
+  limit_ = bytes;
+  if (is_over_limit()) empty_cache();
 }
 
 MemoryStats memory_stats(Device device) {
@@ -162,7 +207,24 @@ void reset_peak_memory(Device device) {
 
 void empty_cache(Device device) {
   check_exists("empty_cache", device);
+  // An owner may hold one of Weft's own blocks.
+  release_finished_owners();
   Allocator::of(device).empty_cache();
+}
+
+void set_memory_limit(Device device, std::optional<int64_t> bytes) {
+  check_exists("set_memory_limit", device);
+  if (bytes && *bytes < 0) fail("set_memory_limit", "the limit cannot be negative, but is ", *bytes);
+  flush();
+  Allocator::of(device).set_limit(bytes.value_or(Allocator::kNoLimit));
+}
+
+void set_allocator(Device device, HostAllocator allocator) {
+  check_exists("set_allocator", device);
+  const bool is_given = allocator.allocate != nullptr;
+  if (is_given != (allocator.free != nullptr)) fail("set_allocator", "expected both allocate and free, or neither");
+  flush();
+  Allocator::of(device).set_source(is_given ? std::make_shared<HostAllocator>(std::move(allocator)) : nullptr);
 }
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 #include "weft/core/error.h"
 #include "weft/core/gpu_runtime.h"
 #include "weft/core/instruction.h"
+#include "weft/core/last_use.h"
 
 namespace weft {
 
@@ -45,6 +46,7 @@ void synchronize(Device device) {
   flush();
   if (device.is_cpu()) return;
   gpu_runtime()->synchronize(device);
+  release_finished_owners();
   gpu_runtime()->throw_pending_fault(device);
 }
 

@@ -83,10 +83,8 @@ class ThreadCache {
     const size_t most_words = 3 + instruction.attributes.size() + data.size() * (1 + 2 * kMaxRank);
     if (words_.size() < most_words) words_.resize(most_words);
     int64_t* next = words_.data();
-    const Settings flags = settings();
     *next++ = reinterpret_cast<intptr_t>(&instruction.primitive);
-    *next++ = (device.is_cuda() ? device.index() + 1 : 0) << 3 | flags.tf32 << 2 | flags.deterministic << 1 |
-              int{flags.vendor_kernels};
+    *next++ = int64_t{device.is_cuda() ? device.index() + 1 : 0} << 32 | settings().bits();
     *next++ = static_cast<int64_t>(instruction.inputs.size() << 32 | instruction.outputs.size());
     auto address = data.begin();
     for (const List<TensorRef>* tensors : {&instruction.inputs, &instruction.outputs}) {

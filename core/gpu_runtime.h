@@ -13,6 +13,11 @@ namespace weft {
 class GpuRuntime {
  public:
   using Event = void*;
+  // What kind of memory an address is in. Both the host and the GPUs can use managed memory.
+  struct Place {
+    enum Kind { kPageable, kPinned, kManaged, kGpu } kind = kPageable;
+    Device device;
+  };
 
   virtual int device_count() = 0;
   virtual std::string name(Device device) = 0;
@@ -28,8 +33,12 @@ class GpuRuntime {
   virtual std::shared_ptr<void> allocate_pinned(Device device, size_t bytes) = 0;
   // Between any two of the host and the GPUs. Host memory may be reused on return, unless it is pinned.
   virtual void copy(void* to, const void* from, size_t bytes, Stream stream) = 0;
+  // It does not start CUDA in a process that has not.
+  virtual Place locate(const void* address) = 0;
 
   virtual void* create_stream(Device device) = 0;
+  // The handle under which any thread can use the host's stream. Throws if that is another device's.
+  virtual void* adopt_stream(Device device, void* handle) = 0;
   virtual void synchronize(Stream stream) = 0;
   virtual Event record_event(Stream stream) = 0;
   virtual bool has_happened(Event event) = 0;

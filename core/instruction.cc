@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "weft/core/executable_cache.h"
+#include "weft/core/tensor_factory.h"
 
 namespace weft {
 namespace {
@@ -20,6 +21,10 @@ Device device_of(const Instruction& instruction) {
 }
 
 void submit(const Instruction& instruction) {
+  for (const Tensor& output : instruction.outputs) {
+    if (output.defined() && output.impl().storage->is_read_only()) [[unlikely]]
+      check_not_read_only(instruction.primitive.name(), output);
+  }
   if (observer != nullptr) [[unlikely]] {
     constexpr auto kRestore = [](Observer* innermost) { observer = innermost; };
     const std::unique_ptr<Observer, decltype(kRestore)> innermost(std::exchange(observer, observer->outer_));

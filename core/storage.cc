@@ -8,16 +8,29 @@
 
 namespace weft {
 
+Storage::Storage(Device device, std::byte* data, size_t bytes, std::shared_ptr<const void> owner, bool is_read_only)
+    : device_(device),
+      bytes_(bytes),
+      data_(bytes > 0 ? data : nullptr),
+      is_wrapped_(true),
+      is_read_only_(is_read_only),
+      owner_(std::move(owner)) {}
+
 Storage::~Storage() {
-  if (data_ != nullptr && data_ != within_.data() && owner_ == nullptr)
-    Allocator::of(device_).free(data_, bytes_, home_, other_users_);
+  if (data_ == nullptr || data_ == within_.data()) return;
+  if (!is_wrapped_ && owner_.use_count() == 0) {
+    Allocator::of(device_).free({data_, std::move(source_)}, bytes_, home_, other_users_);
+  } else if (owner_.use_count() > 0 && !other_users_.empty()) {
+    release_after(other_users_, std::move(owner_));
+  }
 }
 
 void Storage::prefer(std::byte* block, Stream stream) {
-  if (data_ != nullptr || block == nullptr || device_.is_cpu() ||
-      !Allocator::of(device_).reclaim(block, bytes_, stream))
-    return;
+  if (data_ != nullptr || block == nullptr || device_.is_cpu()) return;
+  auto [data, source] = Allocator::of(device_).reclaim(block, bytes_, stream);
+  if (data == nullptr) return;
   data_ = block;
+  source_ = std::move(source);
   home_ = stream;
 }
 
@@ -32,9 +45,16 @@ void Storage::begin_use(Stream stream) {
   if (data_ == nullptr && device_.is_cpu() && bytes_ <= within_.size()) data_ = within_.data();
   if (data_ == nullptr) {
     home_ = stream.device() == device_ ? stream : Stream::current(device_);
-    data_ = static_cast<std::byte*>(Allocator::of(device_).allocate(bytes_, home_));
+    auto [data, source] = Allocator::of(device_).allocate(bytes_, home_);
+    data_ = static_cast<std::byte*>(data);
+    source_ = std::move(source);
   }
+  note_user(stream);
+}
+
+void Storage::note_user(Stream stream) {
   if (device_.is_cpu() || stream == home_) return;
+  note_work(stream);
   // Threads may read one tensor, each on its own stream.
   static constinit std::mutex mutex;
   const std::scoped_lock lock(mutex);

@@ -11,14 +11,18 @@
 
 namespace weft {
 
+struct HostAllocator;
+
 // The bytes behind a tensor and its views. It gets its memory when first used, so that a recorded intermediate
 // which never runs never has any.
 class Storage {
  public:
   Storage(Device device, size_t bytes) : device_(device), bytes_(bytes) {}
-  // Host memory that `owner` keeps alive, such as a mapped file. It must be aligned to 16 bytes.
-  Storage(std::byte* data, size_t bytes, std::shared_ptr<void> owner)
+  // Host memory that `owner` keeps alive and that nothing else uses, such as a mapped file.
+  Storage(std::byte* data, size_t bytes, std::shared_ptr<const void> owner)
       : bytes_(bytes), data_(data), owner_(std::move(owner)) {}
+  // Wraps memory of the host program's. The owner, if any, is kept until the work that uses the memory has run.
+  Storage(Device device, std::byte* data, size_t bytes, std::shared_ptr<const void> owner, bool is_read_only);
   ~Storage();
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -33,9 +37,24 @@ class Storage {
     return data_;
   }
 
+  // Keeps the memory, if it has any, valid for the work that `stream` is given.
+  void note_user(Stream stream);
+
   bool has_memory() const { return data_ != nullptr; }
+  // Where the memory is, for comparing and for alignment. It is 0 until there is some, which will be fully aligned.
+  uintptr_t address() const { return reinterpret_cast<uintptr_t>(data_); }
   // Takes this block as its memory, if it has none yet and the block is free.
   void prefer(std::byte* block, Stream stream);
+
+  // Whether it is `other`, or has bytes in common with it, as wrapped memory can.
+  bool overlaps(const Storage& other) const {
+    return this == &other || ((is_wrapped_ || other.is_wrapped_) && has_memory() && other.has_memory() &&
+                              address() < other.address() + other.bytes_ && other.address() < address() + bytes_);
+  }
+  bool is_read_only() const { return is_read_only_; }
+  // Whether the host program may read or write it at any time, because it is wrapped or exported.
+  bool is_shared() const { return is_wrapped_ || exports_.load(std::memory_order_relaxed) > 0; }
+  void count_exports(int change) { exports_ += change; }
 
   // The recording that has yet to write it, if any.
   const void* pending() const { return pending_.load(std::memory_order_acquire); }
@@ -60,7 +79,11 @@ class Storage {
   Device device_;
   size_t bytes_;
   std::byte* data_ = nullptr;
-  std::shared_ptr<void> owner_;
+  bool is_wrapped_ = false, is_read_only_ = false;
+  std::atomic<int> exports_ = 0;
+  std::shared_ptr<const void> owner_;
+  std::shared_ptr<const HostAllocator> source_;
+  // Wrapped memory has no home, so all its streams are other users.
   Stream home_;
   std::vector<Stream> other_users_;
   std::atomic<uint64_t> version_ = 0;

@@ -1,10 +1,13 @@
 #include "weft/core/stream.h"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 
+#include "weft/core/error.h"
 #include "weft/core/gpu_runtime.h"
 #include "weft/core/instruction.h"
+#include "weft/core/last_use.h"
 
 namespace weft {
 namespace {
@@ -13,15 +16,23 @@ constexpr size_t kSideStreams = 32;
 
 thread_local constinit std::array<void*, kMaxGpus> current_handles{};
 
+struct Pool {
+  void* starting;
+  std::array<void*, kSideStreams> sides;
+  size_t taken;
+};
+
+constinit std::array<Pool, kMaxGpus> pools{};
+constinit std::mutex pools_mutex;
+
+bool is_in_pool(Stream stream) {
+  const std::scoped_lock lock(pools_mutex);
+  const Pool& pool = pools[stream.device().index()];
+  return stream.handle() == pool.starting || std::ranges::count(pool.sides, stream.handle()) > 0;
+}
+
 void* take_handle(Device device, bool side) {
-  struct Pool {
-    void* starting;
-    std::array<void*, kSideStreams> sides;
-    size_t taken;
-  };
-  static constinit std::array<Pool, kMaxGpus> pools{};
-  static constinit std::mutex mutex;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(pools_mutex);
   Pool& pool = pools[device.index()];
   void*& handle = side ? pool.sides[pool.taken++ % kSideStreams] : pool.starting;
   if (handle == nullptr) handle = gpu_runtime()->create_stream(device);
@@ -47,6 +58,16 @@ Stream Stream::side(Device device) {
   return device.is_cpu() ? Stream() : Stream(device, take_handle(device, true));
 }
 
+Stream Stream::from_handle(Device device, void* handle) {
+  check_exists("Stream::from_handle", device);
+  if (device.is_cpu() && handle != nullptr)
+    fail("Stream::from_handle", "the CPU has no streams, but a handle was given");
+  if (device.is_cpu()) return {};
+  const Stream stream(device, gpu_runtime()->adopt_stream(device, handle));
+  if (!is_in_pool(stream)) note_host_stream(stream);
+  return stream;
+}
+
 void Stream::wait(Stream other) const {
   flush();
   if (other == *this || other.device_.is_cpu()) return;
@@ -60,11 +81,18 @@ void Stream::synchronize() const {
   flush();
   if (device_.is_cpu()) return;
   gpu_runtime()->synchronize(*this);
+  release_finished_owners();
   gpu_runtime()->throw_pending_fault(device_);
 }
 
-StreamGuard::StreamGuard(Stream stream) : previous_(Stream::current(stream.device())) { make_current(stream); }
+StreamGuard::StreamGuard(Stream stream) : stream_(stream), previous_(Stream::current(stream.device())) {
+  if (stream_ != previous_) begin_guard(stream_);
+  make_current(stream_);
+}
 
-StreamGuard::~StreamGuard() { make_current(previous_); }
+StreamGuard::~StreamGuard() {
+  make_current(previous_);
+  if (stream_ != previous_) end_guard(stream_);
+}
 
 }  // namespace weft

@@ -5,7 +5,7 @@
 namespace weft {
 
 // An ordered queue of work on one device. GPU work runs later than the call that queued it; CPU work runs at once.
-// Streams live as long as the process.
+// Weft's own streams live as long as the process.
 class Stream {
  public:
   // The CPU's.
@@ -14,8 +14,9 @@ class Stream {
   static Stream current(Device device);
   // A stream other than the starting one. They come in rotation from 32 for each GPU.
   static Stream side(Device device);
-  // Any cudaStream_t of the device, which must outlive the tensors that are used on it.
-  static Stream from_handle(Device device, void* handle) { return {device, handle}; }
+  // Any cudaStream_t of the device. It may be destroyed once the StreamGuards and compiled calls that use it have
+  // ended. Null and cudaStreamPerThread become cudaStreamLegacy, which is ordered with both on every thread.
+  static Stream from_handle(Device device, void* handle);
 
   Device device() const { return device_; }
   // The cudaStream_t; null for the CPU.
@@ -44,7 +45,7 @@ class StreamGuard {
   StreamGuard& operator=(const StreamGuard&) = delete;
 
  private:
-  Stream previous_;
+  Stream stream_, previous_;
 };
 
 }  // namespace weft

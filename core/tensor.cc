@@ -19,8 +19,9 @@ void* Tensor::data_ptr() const {
   return address_of(*this, Stream::current(device()));
 }
 
-void* Tensor::typed_data(DType expected) const {
+void* Tensor::typed_data(DType expected, bool is_const) const {
   if (dtype() != expected) fail("data", "asked for ", expected, " elements of a ", dtype(), " tensor");
+  if (!is_const) check_not_read_only("data", *this);
   return data_ptr();
 }
 

@@ -69,11 +69,12 @@ class Tensor {
   TensorOptions options() const { return {.dtype = dtype(), .device = device()}; }
 
   // The first element, in the device's memory. On a GPU, use it on the current stream. Autograd does not see
-  // writes through it.
+  // writes through it. To keep using it between ops, take it from to_blob() instead.
   void* data_ptr() const;
+  // The same, checking the dtype, and that T is const if the memory is read-only.
   template <class T>
   T* data() const {
-    return static_cast<T*>(typed_data(dtype_of<T>()));
+    return static_cast<T*>(typed_data(dtype_of<T>(), std::is_const_v<T>));
   }
   // The value of a tensor of one element. On a GPU, this waits for it.
   Scalar item() const;
@@ -197,7 +198,7 @@ class Tensor {
 
  private:
   [[noreturn]] static void undefined();
-  void* typed_data(DType expected) const;
+  void* typed_data(DType expected, bool is_const) const;
   void copy_to_host(void* host, DType dtype, size_t count) const;
   const Tensor& copy_from_host(const void* host, DType dtype, size_t count) const;
 

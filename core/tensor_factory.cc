@@ -3,6 +3,16 @@
 #include "weft/core/storage.h"
 
 namespace weft {
+namespace {
+
+// With an offset that counts from address 0, so that it compares with another storage's of the same element size.
+Layout absolute_layout(const Tensor& tensor) {
+  Layout layout = tensor.layout();
+  layout.offset += static_cast<int64_t>(tensor.impl().storage->address()) / itemsize(tensor.dtype());
+  return layout;
+}
+
+}  // namespace
 
 void check_sizes(std::string_view op, const Shape& sizes) {
   int64_t count = 1;
@@ -77,8 +87,24 @@ void check_not_complex(std::string_view op, const Tensor& tensor) {
   if (is_complex(tensor.dtype())) fail(op, "is not defined for ", tensor.dtype());
 }
 
+bool shares_storage(const Tensor& a, const Tensor& b) { return a.impl().storage->overlaps(*b.impl().storage); }
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  if (!shares_storage(a, b)) return false;
+  const Layout first = absolute_layout(a), second = absolute_layout(b);
+  const int first_item = itemsize(a.dtype()), second_item = itemsize(b.dtype());
+  if (first_item == second_item) return overlap(first, second);
+  return std::max(first.offset * first_item, second.offset * second_item) <
+         std::min(first.end() * first_item, second.end() * second_item);
+}
+
+void check_not_read_only(std::string_view op, const Tensor& target) {
+  if (target.impl().storage->is_read_only()) fail(op, "cannot write to a tensor on read-only memory; clone() it first");
+}
+
 void check_writable(std::string_view op, const Tensor& target) {
   check_defined(op, target);
+  check_not_read_only(op, target);
   if (target.layout().repeats_elements()) {
     fail(op, "cannot write to a tensor whose elements share memory (shape ", target.sizes(), ", strides ",
          target.strides(), "); clone() it first");
@@ -86,13 +112,12 @@ void check_writable(std::string_view op, const Tensor& target) {
 }
 
 void check_no_partial_overlap(std::string_view op, const Tensor& target, const Tensor& source) {
-  if (target.impl().storage != source.impl().storage) return;
-  const Layout& written = target.layout();
-  const Layout& read = source.layout();
-  const bool same = read.offset == written.offset && source.numel() == target.numel() &&
-                    broadcasts_to(read.sizes, written.sizes) &&
+  if (!shares_storage(target, source)) return;
+  const Layout written = absolute_layout(target), read = absolute_layout(source);
+  const bool same = itemsize(source.dtype()) == itemsize(target.dtype()) && read.offset == written.offset &&
+                    source.numel() == target.numel() && broadcasts_to(read.sizes, written.sizes) &&
                     written.has_strides(read.broadcast_strides(target.dim()));
-  if (!same && overlap(written, read)) fail(op, "an input partly overlaps the tensor being written; clone() it first");
+  if (!same && overlap(target, source)) fail(op, "an input partly overlaps the tensor being written; clone() it first");
 }
 
 }  // namespace weft

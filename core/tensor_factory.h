@@ -40,8 +40,15 @@ void check_floating(std::string_view op, const Tensor& tensor);
 void check_inexact(std::string_view op, const Tensor& tensor);
 void check_not_complex(std::string_view op, const Tensor& tensor);
 
-// Throws if writing `target` element by element could give an order-dependent result: it repeats elements, or
-// `source` overlaps it other than element for element.
+// Whether their storages are the same, or are wrappers with bytes in common.
+bool shares_storage(const Tensor& a, const Tensor& b);
+// Whether their elements have bytes in common. It answers true in the rare case that would take long to decide.
+bool overlap(const Tensor& a, const Tensor& b);
+
+// Throws if the tensor wraps const memory.
+void check_not_read_only(std::string_view op, const Tensor& target);
+// Throws if it does, or if writing `target` element by element could give an order-dependent result: it repeats
+// elements, or `source` overlaps it other than element for element.
 void check_writable(std::string_view op, const Tensor& target);
 void check_no_partial_overlap(std::string_view op, const Tensor& target, const Tensor& source);
 

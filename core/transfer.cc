@@ -41,7 +41,11 @@ void transfer(const Tensor& to, const Tensor& from) {
   }
   if (from.device().is_cpu()) {
     ++stats.to_device;
-    return submit({kTransfer, {from}, {to}});
+    submit({kTransfer, {from}, {to}});
+    // The host's own memory may be pinned. The GPU then reads it late, when the CPU could have changed or freed it.
+    if (gpu_runtime()->locate(address_of(from, Stream())).kind != GpuRuntime::Place::kPageable)
+      gpu_runtime()->synchronize(Stream::current(to.device()));
+    return;
   }
   ++stats.between_gpus;
   const Stream writer = Stream::current(to.device()), reader = Stream::current(from.device());

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "weft/core/error.h"
+#include "weft/core/settings.h"
 
 namespace weft::io {
 
@@ -31,6 +32,7 @@ void Workers::stop() {
 void Workers::work() {
   // Otherwise each worker's ops would start a team as large as the machine.
   omp_set_num_threads(1);
+  keep_ops_on_this_thread();
   std::unique_lock lock(mutex_);
   while (true) {
     has_room_.wait(lock, [&] { return next_to_make_ == last_ || next_to_make_ < next_to_take_ + window_; });

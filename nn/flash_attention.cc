@@ -27,7 +27,8 @@ constexpr int64_t kKeyTile = 128;
 // The tensor itself, if the kernels can read it where it is.
 Tensor readable(const Tensor& x) {
   const Layout& layout = x.layout();
-  bool is_aligned = layout.offset % kVector == 0 && layout.strides[3] == 1;
+  bool is_aligned =
+      x.impl().storage->address() % kMaxAlignment == 0 && layout.offset % kVector == 0 && layout.strides[3] == 1;
   for (int dim = 0; dim < 3; ++dim)
     is_aligned &= layout.sizes[dim] == 1 || (layout.strides[dim] > 0 && layout.strides[dim] % kVector == 0);
   return is_aligned ? x : empty(x.sizes(), x.options()).copy_(x);

@@ -21,7 +21,6 @@ class Loader {
  public:
   Loader(Module& module, const StateDict& state, const LoadOptions& options) : inventory_(module) {
     StateDict given = renamed(state, options);
-    for (const auto& entry : inventory_.tensors) storages_.insert(entry.tensor.impl().storage.get());
     std::set<const TensorImpl*> named;
     for (const auto& entry : inventory_.tensors) {
       const auto source = given.extract(entry.name);
@@ -84,7 +83,8 @@ class Loader {
     check_writable(kOp, target);
     // With the conversions done now, the copies need no memory and so cannot fail halfway.
     source = to_layout(source, target.dtype(), dense_strides_like(target.layout()));
-    if (storages_.contains(source.impl().storage.get())) source = source.clone();
+    const auto is_shared = [&](const auto& own) { return shares_storage(own.tensor, source); };
+    if (std::ranges::any_of(inventory_.tensors, is_shared)) source = source.clone();
     const auto [earlier, is_new] = copies_.emplace(&entry.tensor.impl(), Copy{entry.name, target, source});
     if (!is_new && !same_values(earlier->second.source, source))
       add_problem(entry.name, " is tied to ", earlier->second.name, ", but has other values");
@@ -101,7 +101,6 @@ class Loader {
   }
 
   const Inventory inventory_;
-  std::set<const Storage*> storages_;
   std::map<const TensorImpl*, Copy> copies_;
   LoadReport report_;
   std::string problems_;

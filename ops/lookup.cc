@@ -141,7 +141,7 @@ Tensor put(const Tensor& x, const Lookup& lookup, const Tensor& values, bool add
 }
 
 const Tensor& put_in_place(const Tensor& x, const Lookup& lookup, const Tensor& values, bool add) {
-  const auto shares_memory = [&](const Tensor& other) { return other.impl().storage == x.impl().storage; };
+  const auto shares_memory = [&](const Tensor& other) { return shares_storage(other, x); };
   const bool is_tracked = autograd::check_write(lookup.op, x, {}) || autograd::tracks({values});
   if (is_tracked || type_for_put(x.dtype(), add) != x.dtype() || shares_memory(values) ||
       std::ranges::any_of(lookup.indices, shares_memory)) {

@@ -199,7 +199,7 @@ const Tensor& PointwiseOp::in_place(const Tensor& target, List<Operand> args) co
   std::array<Tensor, kMostArgs> before;
   std::vector<Operand> kept(args.begin(), args.end());
   for (int arg = 0; arg < std::ssize(args); ++arg) {
-    if (has_dim(used, arg) && args[arg].is_tensor() && args[arg].tensor().impl().storage == target.impl().storage) {
+    if (has_dim(used, arg) && args[arg].is_tensor() && shares_storage(args[arg].tensor(), target)) {
       kept[arg] = before[arg] = args[arg].tensor().clone();
     }
   }

@@ -109,7 +109,8 @@ void Optimizer::step_unless(const Tensor& skip) {
 // Many parameters are updated at once, so none may be written while it is read as another's gradient.
 void Optimizer::check_gradients() const {
   const auto may_be_shared = [](const Tensor& grad) {
-    return grad.defined() && (grad.impl().storage.use_count() > 1 || grad.shared_impl().use_count() > 1);
+    return grad.defined() && (grad.impl().storage.use_count() > 1 || grad.impl().storage->is_shared() ||
+                              grad.shared_impl().use_count() > 1);
   };
   if (std::ranges::none_of(slots_, [&](const Slot& slot) { return may_be_shared(slot.parameter.impl().grad); })) return;
   std::vector<TensorRef> tensors;

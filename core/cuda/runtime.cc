@@ -1,5 +1,8 @@
 #include "weft/core/cuda/runtime.h"
 
+#include <cuda.h>
+#include <dlfcn.h>
+
 #include <array>
 #include <atomic>
 #include <utility>
@@ -81,6 +84,26 @@ class CudaRuntime final : public GpuRuntime {
     check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cuda::native(stream)), "copy");
   }
 
+  // The runtime's own query would make a context, on a GPU that the host program may not want one on.
+  Place locate(const void* address) override {
+    static const auto query = [] {
+      void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+      return reinterpret_cast<decltype(&cuPointerGetAttributes)>(driver ? dlsym(driver, "cuPointerGetAttributes")
+                                                                        : nullptr);
+    }();
+    unsigned type = 0, is_managed = 0;
+    int index = 0;
+    std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    std::array<void*, 3> answers{&type, &is_managed, &index};
+    if (query == nullptr || query(attributes.size(), attributes.data(), answers.data(),
+                                  reinterpret_cast<CUdeviceptr>(address)) != CUDA_SUCCESS)
+      return {};
+    if (is_managed != 0) return {Place::kManaged};
+    if (type == CU_MEMORYTYPE_DEVICE) return {Place::kGpu, Device::cuda(index)};
+    return {type == CU_MEMORYTYPE_HOST ? Place::kPinned : Place::kPageable};
+  }
+
   void* create_stream(Device device) override {
     if (describe(device).architecture < 80) {
       fail("Stream", name(device), " is too old: Weft needs compute capability 8.0 or later");
@@ -92,7 +115,20 @@ class CudaRuntime final : public GpuRuntime {
     return stream;
   }
 
-  void synchronize(Stream stream) override { check(cudaStreamSynchronize(cuda::native(stream)), "synchronize"); }
+  void* adopt_stream(Device device, void* handle) override {
+    if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread) return cudaStreamLegacy;
+    const DeviceGuard guard(device);
+    int index = 0;
+    check(cudaStreamGetDevice(static_cast<cudaStream_t>(handle), &index), "Stream::from_handle");
+    if (index != device.index())
+      fail("Stream::from_handle", "the stream is on ", Device::cuda(index), ", not ", device);
+    return handle;
+  }
+
+  void synchronize(Stream stream) override {
+    const DeviceGuard guard(stream.device());
+    check(cudaStreamSynchronize(cuda::native(stream)), "synchronize");
+  }
 
   Event record_event(Stream stream) override {
     const DeviceGuard guard(stream.device());
@@ -105,6 +141,7 @@ class CudaRuntime final : public GpuRuntime {
   bool has_happened(Event event) override { return cudaEventQuery(native(event)) != cudaErrorNotReady; }
 
   void wait(Stream stream, Event event) override {
+    const DeviceGuard guard(stream.device());
     check(cudaStreamWaitEvent(cuda::native(stream), native(event)), "Stream::wait");
   }
 

@@ -60,10 +60,10 @@ FaultFlag* fault_flag(Device device);
 // that short-lived threads cost nothing. They are never destroyed, because CUDA may be unloaded first at exit.
 template <class T>
 T& for_stream(Stream stream) {
-  static auto& instances = *new std::map<void*, std::unique_ptr<T>>;
+  static auto& instances = *new std::map<std::pair<int, void*>, std::unique_ptr<T>>;
   static constinit std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  std::unique_ptr<T>& instance = instances[stream.handle()];
+  std::unique_ptr<T>& instance = instances[{stream.device().index(), stream.handle()}];
   if (instance == nullptr) {
     const DeviceGuard guard(stream.device());
     instance = std::make_unique<T>(stream);

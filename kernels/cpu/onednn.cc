@@ -1,5 +1,6 @@
 #include "weft/kernels/cpu/onednn.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -54,6 +55,7 @@ OnednnExecutable::OnednnExecutable(const dnnl::primitive_desc& description, cons
 }
 
 void OnednnExecutable::launch(const Launch& launch) const {
+  const ThreadCountGuard threads(std::min(threads_, get_num_threads()));
   dnnl::stream& stream = per_thread<ThreadStream>();
   const auto address = reinterpret_cast<uintptr_t>(launch.workspace);
   std::byte* workspace = static_cast<std::byte*>(launch.workspace) + (padded(address) - address);

@@ -5,6 +5,7 @@
 
 #include "weft/core/error.h"
 #include "weft/core/primitive.h"
+#include "weft/kernels/cpu/parallel.h"
 
 namespace weft::kernels::cpu {
 
@@ -46,11 +47,14 @@ class OnednnExecutable final : public Executable {
   dnnl::memory::desc scratch_;
   std::vector<Binding> bindings_;
   size_t workspace_bytes_ = 0;
+  // The scratch memory has room for no more.
+  int threads_ = get_num_threads();
 };
 
-// Runs `prepare`, and turns oneDNN's exceptions into ours.
+// Runs `prepare` for Weft's number of threads, and turns oneDNN's exceptions into ours.
 template <class Prepare>
 std::unique_ptr<Executable> with_onednn(std::string_view op, const Prepare& prepare) {
+  const ThreadCountGuard threads;
   try {
     return prepare();
   } catch (const dnnl::error& error) {

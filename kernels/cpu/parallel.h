@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <functional>
 
+#include "weft/core/settings.h"
+
 namespace weft::kernels::cpu {
 
 // Simple operations on this many elements take about as long as waking the other threads.
@@ -10,6 +12,18 @@ inline constexpr int64_t kWorthThreading = 1 << 16;
 
 // Call it before using OpenMP.
 void make_threads_fork_safe();
+
+// Makes OpenMP libraries on this thread use `count` threads, and then gives the host program its own setting back.
+class ThreadCountGuard {
+ public:
+  explicit ThreadCountGuard(int count = get_num_threads());
+  ~ThreadCountGuard();
+  ThreadCountGuard(const ThreadCountGuard&) = delete;
+  ThreadCountGuard& operator=(const ThreadCountGuard&) = delete;
+
+ private:
+  int previous_;
+};
 
 void run_on_threads(int64_t count, const std::function<void(int64_t, int64_t)>& body);
 

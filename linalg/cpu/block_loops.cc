@@ -26,6 +26,7 @@ void subtract_panel(const Block<T>& c, const Block<T>& a, const Block<T>& b) {
   const GemmOperand left = operand_of(a), right = operand_of(b);
   if constexpr (std::is_same_v<T, float>) {
     make_threads_fork_safe();
+    const ThreadCountGuard threads;
     const dnnl_status_t status =
         dnnl_sgemm(left.is_row_major ? 'N' : 'T', right.is_row_major ? 'N' : 'T', c.rows, c.cols, a.cols, -1, a.data,
                    left.leading, b.data, right.leading, 1, c.data, c.down);

@@ -3,6 +3,12 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 package(default_visibility = ["//visibility:public"])
 
 cc_library(
+    name = "dlpack",
+    hdrs = ["include/dlpack/dlpack.h"],
+    includes = ["include"],
+)
+
+cc_library(
     name = "eigen",
     hdrs = glob(["eigen3/**"]),
     includes = ["eigen3"],
@@ -23,5 +29,15 @@ cc_binary(
     deps = [
         ":gtest",
         "@weft//gradcheck:matchers",
+    ],
+)
+
+cc_binary(
+    name = "share_memory",
+    srcs = ["share_memory.cc"],
+    copts = ["-std=c++20"],
+    deps = [
+        "@weft//interop:dlpack",
+        "@weft//interop:eigen",
     ],
 )

@@ -1,0 +1,156 @@
+// Weft beside a host program that calls CUDA itself.
+
+#include <cuda_runtime_api.h>
+
+#include <chrono>
+#include <thread>
+
+#include "weft/interop/dlpack.h"
+#include "weft/tests/testing.h"
+
+namespace weft::testing {
+namespace {
+
+constexpr int64_t kCount = 1 << 18, kBytes = kCount * sizeof(float);
+constexpr TensorOptions kOnGpu{kFloat32, kCuda};
+
+void succeed(cudaError_t status) { ASSERT_EQ(status, cudaSuccess); }
+
+// One that nothing else is ordered with.
+struct HostStream {
+  HostStream() { succeed(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking)); }
+  ~HostStream() { succeed(cudaStreamDestroy(handle)); }
+  operator Stream() const { return Stream::from_handle(kCuda, handle); }
+
+  cudaStream_t handle = nullptr;
+};
+
+// Holds back the stream's later work. Loading a kernel or allocating may wait for it, so tests run a round without it.
+void delay(Stream stream, bool is_wanted = true) {
+  const cudaHostFn_t sleep = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(300)); };
+  if (is_wanted) succeed(cudaLaunchHostFunc(static_cast<cudaStream_t>(stream.handle()), sleep, nullptr));
+}
+
+TEST_F(GpuTest, APointerMustBeOnTheDeviceGiven) {
+  const Tensor on_gpu = ones({4}, kOnGpu), on_cpu = ones({4});
+  EXPECT_REFUSED(from_blob(on_gpu.data<float>(), {4}), "from_blob", "memory on cuda:0, but the device given is cpu");
+  EXPECT_REFUSED(from_blob(on_cpu.data<float>(), {4}, {.device = kCuda}), "from_blob", "memory on cpu");
+  EXPECT_REFUSED(to_blob(on_gpu, Stream()), "to_blob", "the stream is on cpu");
+  float* data = on_gpu.data<float>();
+  std::thread([&] { EXPECT_NO_THROW(from_blob(data, {4}, {.device = kCuda})); }).join();
+}
+
+TEST_F(GpuTest, ManagedAndPooledMemoryCanBeWrapped) {
+  void *managed = nullptr, *pooled = nullptr;
+  succeed(cudaMallocManaged(&managed, kBytes));
+  succeed(cudaMallocAsync(&pooled, kBytes, nullptr));
+  from_blob(managed, {kCount}, kFloat32).fill_(2);
+  for (void* data : {managed, pooled}) {
+    const Tensor x =
+        from_blob(data, {kCount}, kFloat32, {.device = kCuda, .owner = std::shared_ptr<void>(data, cudaFree)});
+    EXPECT_THAT((data == pooled ? x.fill_(2) : x).mean(), Holds(2));
+  }
+}
+
+TEST_F(GpuTest, PinnedMemoryMayChangeOnceItsCopyReturns) {
+  void* pinned = nullptr;
+  succeed(cudaMallocHost(&pinned, kBytes));
+  const Tensor host = from_blob(pinned, {kCount}, kFloat32, {.owner = std::shared_ptr<void>(pinned, cudaFreeHost)});
+  const Tensor copy = zeros({kCount}, kOnGpu);
+  host.fill_(1);
+  delay(Stream::current(kCuda));
+  copy.copy_(host);
+  host.fill_(2);
+  EXPECT_THAT(copy.mean(), Holds(1));
+}
+
+TEST_F(GpuTest, AnOwnerWaitsForQueuedWorkButTheHostDoesNot) {
+  const Tensor memory = zeros({kCount}, kOnGpu);
+  const auto twice = compile([](const Tensor& x) { x.add_(1).add_(1); }, {.fuse_shared_memory = true});
+  for (const bool is_delayed : {false, true}) {
+    const auto owner = std::make_shared<int>();
+    const auto wrap = [&] { return from_blob(memory.data<float>(), {kCount}, {.device = kCuda, .owner = owner}); };
+    delay(Stream::current(kCuda), is_delayed);
+    wrap().add_(1);
+    twice(wrap());
+    EXPECT_TRUE(!is_delayed || owner.use_count() == 3);
+    synchronize(kCuda);
+    EXPECT_EQ(owner.use_count(), 1);
+  }
+  EXPECT_THAT(memory.mean(), Holds(6));
+}
+
+TEST_F(GpuTest, WorkIsOrderedWithEveryKindOfHostStream) {
+  const HostStream own;
+  const Tensor x = ones({64, 64}, kOnGpu), result = zeros({64, 64}, kOnGpu);
+  synchronize(kCuda);
+  const auto body = [&] { result.copy_(matmul(x + 1, x + 1) + x.sum()); };
+  const auto step = compile(body);
+  for (cudaStream_t handle : {own.handle, cudaStream_t{}, cudaStreamLegacy, cudaStreamPerThread}) {
+    const Stream stream = Stream::from_handle(kCuda, handle);
+    const StreamGuard guard(stream);
+    EXPECT_EQ(Stream::current(kCuda), stream);
+    for (int round = 0; round < 6; ++round) {
+      x.fill_(1);
+      result.zero_();
+      if (round >= 4) delay(Stream::from_handle(kCuda, handle));
+      succeed(cudaMemsetAsync(x.data_ptr(), 0, x.numel() * sizeof(float), handle));
+      round % 2 == 0 ? body() : step();
+      float first = 0;
+      succeed(cudaMemcpyAsync(&first, result.data_ptr(), sizeof first, cudaMemcpyDeviceToHost, handle));
+      succeed(cudaStreamSynchronize(handle));
+      EXPECT_EQ(first, 64) << handle << " in round " << round;
+    }
+  }
+}
+
+TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeItsTensorsAndPlans) {
+  const auto step = compile([](const Tensor& x) { return matmul(x, x).mean(); });
+  for (int round = 0; round < 6; ++round) {
+    Tensor weights = ones({512, 512}, kOnGpu), eager, compiled;
+    {
+      const HostStream host;
+      Stream(host).wait(Stream::current(kCuda));
+      const StreamGuard guard(host);
+      delay(host, round > 2);
+      eager = (weights * 2).mean();
+      compiled = step(weights);
+    }
+    weights = {};
+    const Tensor usurper = full({512, 512}, 7.0, kOnGpu);
+    synchronize(kCuda);
+    EXPECT_THAT(eager, Holds(2));
+    EXPECT_THAT(compiled, Holds(512));
+  }
+  empty_cache(kCuda);
+  EXPECT_EQ(memory_stats(kCuda).cached_bytes, 0);
+}
+
+TEST_F(GpuTest, AnExportIsOrderedWithTheConsumersStream) {
+  const HostStream consumer;
+  const Tensor copy = zeros({kCount}, kOnGpu);
+  for (const int round : {1, 2, 3}) {
+    delay(Stream::current(kCuda), round == 2);
+    DLManagedTensorVersioned* managed = to_dlpack(full({kCount}, round, kOnGpu), consumer);
+    delay(consumer, round == 3);
+    succeed(cudaMemcpyAsync(copy.data_ptr(), managed->dl_tensor.data, kBytes, cudaMemcpyDefault, consumer.handle));
+    managed->deleter(managed);
+    const Tensor usurper = full({kCount}, 7, kOnGpu);
+    synchronize(kCuda);
+    EXPECT_THAT(copy.mean(), Holds(round));
+  }
+}
+
+TEST_F(GpuTest, AnImportWaitsForTheProducersStream) {
+  const HostStream producer;
+  for (const bool is_delayed : {false, true}) {
+    DLManagedTensorVersioned* managed = to_dlpack(ones({kCount}, kOnGpu), producer);
+    delay(producer, is_delayed);
+    succeed(cudaMemsetAsync(managed->dl_tensor.data, 0, kBytes, producer.handle));
+    EXPECT_THAT(from_dlpack(managed, producer).sum(), Holds(0));
+    synchronize(kCuda);
+  }
+}
+
+}  // namespace
+}  // namespace weft::testing

@@ -1,0 +1,70 @@
+#include <omp.h>
+
+#include <filesystem>
+#include <set>
+#include <thread>
+
+#include "weft/tests/testing.h"
+
+namespace weft::testing {
+namespace {
+
+std::set<std::filesystem::path> running_threads() {
+  return {std::filesystem::directory_iterator("/proc/self/task"), {}};
+}
+
+// How many threads `work` runs on, when it is called by a new one for which the host has asked OpenMP for 5.
+int threads_used_by(const std::function<void()>& work) {
+  int count = 1;
+  std::thread([&] {
+    omp_set_num_threads(5);
+    const auto before = running_threads();
+    work();
+    for (const auto& thread : running_threads()) count += before.contains(thread) ? 0 : 1;
+    EXPECT_EQ(omp_get_max_threads(), 5);
+  }).join();
+  return count;
+}
+
+class Threads : public FreshTest {
+ protected:
+  ~Threads() override { set_num_threads(0); }
+};
+
+TEST_F(Threads, EveryBackEndUsesTheCountOnEveryThread) {
+  const Tensor x = randn({512, 512}), wide = x.to(kFloat64), images = randn({8, 16, 32, 32}),
+               filters = randn({16, 16, 3, 3});
+  const auto step = compile([&] { return matmul(x, x); });
+  const std::vector<std::pair<const char*, std::function<void()>>> works = {
+      {"loops", [&] { exp(x); }},
+      {"oneDNN", [&] { matmul(x, x); }},
+      {"Eigen", [&] { matmul(wide, wide); }},
+      {"conv", [&] { nn::conv2d(images, filters); }},
+      {"LU", [&] { linalg::lu_factor(x); }},
+      {"plan", [&] { step(); }},
+  };
+  for (const int count : {1, 3, 0}) {
+    set_num_threads(count);
+    const int expected = count == 0 ? 5 : count;
+    threads_used_by([&] { EXPECT_EQ(get_num_threads(), expected); });
+    for (const auto& [name, work] : works) EXPECT_EQ(threads_used_by(work), expected) << name;
+    EXPECT_THAT(matmul(x, x), IsNear(matmul(wide, wide), 1e-4));
+  }
+}
+
+TEST_F(Threads, ALoadersWorkersStayAlone) {
+  set_num_threads(3);
+  const auto sample = [](int64_t) { return std::array{tensor(get_num_threads())}; };
+  io::DataLoader loader(io::dataset(2, sample), {.num_workers = 2});
+  int64_t total = 0;
+  for (auto [threads] : loader) total += threads.sum().item<int64_t>();
+  EXPECT_EQ(total, 2);
+}
+
+TEST_F(Threads, ABadCountIsRefused) {
+  EXPECT_REFUSED(set_num_threads(-1), "set_num_threads", "-1");
+  EXPECT_REFUSED(set_num_threads(1 << 20), "set_num_threads", "1024");
+}
+
+}  // namespace
+}  // namespace weft::testing
