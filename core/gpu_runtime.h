@@ -15,7 +15,7 @@ class GpuRuntime {
   using Event = void*;
   // What kind of memory an address is in. Both the host and the GPUs can use managed memory.
   struct Place {
-    enum Kind { kPageable, kPinned, kManaged, kGpu } kind = kPageable;
+    enum Kind : uint8_t { kPageable, kPinned, kManaged, kGpu } kind = kPageable;
     Device device;
   };
 

@@ -34,7 +34,7 @@ Device device_from(DLDevice device) {
 struct Exported {
   std::shared_ptr<void> data;
   Shape sizes, strides;
-  DLManagedTensorVersioned managed{};
+  DLManagedTensorVersioned managed;
 };
 
 }  // namespace
@@ -64,7 +64,10 @@ Tensor from_dlpack(DLManagedTensorVersioned* managed, std::optional<Stream> prod
 
 DLManagedTensorVersioned* to_dlpack(const Tensor& tensor, std::optional<Stream> consumer) {
   std::shared_ptr<void> data = interop::share("to_dlpack", tensor, consumer);
-  auto* exported = new Exported{std::move(data), tensor.sizes(), tensor.strides()};
+  auto* exported = new Exported;
+  exported->data = std::move(data);
+  exported->sizes = tensor.sizes();
+  exported->strides = tensor.strides();
   exported->managed = {
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
       .manager_ctx = exported,

@@ -15,7 +15,7 @@ namespace weft {
 // if they are const. A temporary matrix is moved into the tensor; other elements must outlive it, or `owner` keep them.
 template <class Dense>
   requires requires(Dense& dense) { dense.data() + dense.rowStride(); }
-Tensor from_eigen(Dense&& dense, std::shared_ptr<const void> owner = {}) {
+Tensor from_eigen(Dense&& dense, const std::shared_ptr<const void>& owner = {}) {
   using Plain = std::remove_cvref_t<Dense>;
   if constexpr (!std::is_lvalue_reference_v<Dense> && std::is_base_of_v<Eigen::PlainObjectBase<Plain>, Plain>) {
     const auto kept = std::make_shared<Plain>(std::forward<Dense>(dense));
@@ -26,7 +26,7 @@ Tensor from_eigen(Dense&& dense, std::shared_ptr<const void> owner = {}) {
     const Shape sizes = kIsVector ? Shape{dense.size()} : Shape{dense.rows(), dense.cols()};
     const Shape strides = kIsVector ? Shape{dense.innerStride()} : Shape{dense.rowStride(), dense.colStride()};
     return interop::wrap("from_eigen", dense.data(), std::is_const_v<Element>, sizes, dtype_of<Element>(),
-                         {.strides = strides, .owner = std::move(owner)});
+                         {.strides = strides, .owner = owner});
   }
 }
 
