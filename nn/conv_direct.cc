@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "weft/core/tensor_factory.h"
-#include "weft/kernels/basic.h"
 #include "weft/kernels/formula.h"
 #include "weft/kernels/schedule.h"
 #include "weft/nn/conv_problem.h"
@@ -121,13 +120,14 @@ bool is_depthwise(const Tensor& filter, const ConvOptions& options) {
          tap_count(filter) <= kMostUnrolledTaps;
 }
 
-void sum_taps(const Tensor& image, const Tensor& by_tap, const Tensor& response, const Shape& attributes) {
+void sum_taps(const ByRole<Tensor>& tensors, const ConvOptions& options) {
+  const auto& [image, by_tap, response] = tensors;
   for (int64_t first = 0; first < tap_count(by_tap); first += kTapsPerPass) {
     std::vector<Tensor> taps;
     for (int64_t tap = first; tap < std::min(first + kTapsPerPass, tap_count(by_tap)); ++tap)
       taps.push_back(alias(by_tap, {{by_tap.size(0)}, {1}, by_tap.layout().offset + tap * by_tap.size(0)}));
     const std::vector<TensorRef> outputs(taps.begin(), taps.end());
-    const Shape all = attributes + Shape{by_tap.size(3), first};
+    const Shape all = Shape(ConvProblem::attributes(kFilter, options)) + Shape{by_tap.size(3), first};
     submit({kDepthwise, {image, response}, outputs, {all.begin(), all.end()}});
   }
 }
@@ -147,27 +147,16 @@ bool is_direct_conv(const ByRole<Tensor>& tensors, const ConvOptions& options) {
 }
 
 void direct_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
-  const bool depthwise = is_depthwise(tensors[kFilter], options);
-  ByRole<Tensor> laid;
-  for (const ConvRole role : {kImage, kFilter, kResponse}) {
-    const Tensor& tensor = tensors[role];
-    const Shape& sizes = tensor.sizes();
-    const Shape strides = role != kFilter ? channels_last_strides(sizes)
-                          : depthwise     ? Shape{1, 1, sizes[3] * sizes[0], sizes[0]}
-                                          : tensor.layout().strides;
-    laid[role] = role != unknown ? kernels::arranged(tensor, tensor.dtype(), strides)
-                 : tensor.layout().has_strides(strides)
-                     ? tensor
-                     : allocate("conv2d", sizes, strides, tensor.dtype(), tensor.device());
-  }
-  const auto attributes = ConvProblem::attributes(unknown, options);
-  const auto [first, second] = kGivenRoles[unknown];
-  if (depthwise && unknown == kFilter) {
-    sum_taps(laid[kImage], laid[kFilter], laid[kResponse], Shape(attributes));
-  } else {
-    submit({depthwise ? kDepthwise : kSmall, {laid[first], laid[second]}, {laid[unknown]}, attributes});
-  }
-  if (!laid[unknown].is_same(tensors[unknown])) kernels::copy(tensors[unknown], laid[unknown]);
+  const auto& [image, filter, response] = tensors;
+  const bool depthwise = is_depthwise(filter, options);
+  const Shape filter_strides =
+      depthwise ? Shape{1, 1, filter.size(3) * filter.size(0), filter.size(0)} : filter.layout().strides;
+  solve_arranged(unknown, tensors, image.dtype(),
+                 {channels_last_strides(image.sizes()), filter_strides, channels_last_strides(response.sizes())},
+                 [&](const ByRole<Tensor>& laid) {
+                   if (depthwise && unknown == kFilter) return sum_taps(laid, options);
+                   submit_conv(depthwise ? kDepthwise : kSmall, unknown, laid, options);
+                 });
 }
 
 }  // namespace weft::nn

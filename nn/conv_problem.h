@@ -4,6 +4,7 @@
 // different one, and so each pass's gradients are the other two.
 
 #include <array>
+#include <functional>
 
 #include "weft/core/primitive.h"
 #include "weft/nn/conv.h"
@@ -50,6 +51,12 @@ void compute_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOpt
 // undefined.
 Tensor solve_conv(ConvRole unknown, const Shape& sizes, ByRole<Tensor> tensors, const ConvOptions& options,
                   const Tensor& bias = {});
+
+// Calls `solve` on copies of the tensors with this dtype and these strides, or on those themselves that have them.
+void solve_arranged(ConvRole unknown, const ByRole<Tensor>& tensors, DType dtype, const ByRole<Shape>& strides,
+                    const std::function<void(const ByRole<Tensor>&)>& solve);
+void submit_conv(const Primitive& primitive, ConvRole unknown, const ByRole<Tensor>& tensors,
+                 const ConvOptions& options);
 
 namespace cpu {
 // For channels-last operands.

@@ -16,6 +16,23 @@ constexpr PerDevice kConv("conv2d", cpu::prepare_onednn_conv, WEFT_IF_CUDA(cuda:
 
 }  // namespace
 
+void solve_arranged(ConvRole unknown, const ByRole<Tensor>& tensors, DType dtype, const ByRole<Shape>& strides,
+                    const std::function<void(const ByRole<Tensor>&)>& solve) {
+  ByRole<Tensor> laid;
+  for (const ConvRole role : kGivenRoles[unknown]) laid[role] = kernels::arranged(tensors[role], dtype, strides[role]);
+  const Tensor& out = tensors[unknown];
+  const bool is_in_place = dtype == out.dtype() && out.layout().has_strides(strides[unknown]);
+  laid[unknown] = is_in_place ? out : allocate("conv2d", out.sizes(), strides[unknown], dtype, out.device());
+  solve(laid);
+  if (!is_in_place) kernels::copy(out, laid[unknown]);
+}
+
+void submit_conv(const Primitive& primitive, ConvRole unknown, const ByRole<Tensor>& tensors,
+                 const ConvOptions& options) {
+  const auto [first, second] = kGivenRoles[unknown];
+  submit({primitive, {tensors[first], tensors[second]}, {tensors[unknown]}, ConvProblem::attributes(unknown, options)});
+}
+
 void compute_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor& out = tensors[unknown];
   const bool is_cpu = out.device().is_cpu();
@@ -25,16 +42,11 @@ void compute_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOpt
   if (is_cpu && out.dtype() == kFloat64) return conv_by_unfolding(unknown, tensors, options);
   if (is_thin_conv(unknown, tensors, options)) return thin_conv(unknown, tensors, options);
   const DType dtype = is_cpu ? kernels::cpu::library_type(out.dtype()) : out.dtype();
-  const auto given = [&](int which) {
-    const Tensor& tensor = tensors[kGivenRoles[unknown][which]];
-    return kernels::arranged(tensor, dtype, library_strides(tensor.sizes(), dtype));
-  };
-  const Tensor first = given(0), second = given(1);
-  const Shape strides = library_strides(out.sizes(), dtype);
-  const bool is_in_place = dtype == out.dtype() && out.layout().has_strides(strides);
-  const Tensor result = is_in_place ? out : allocate("conv2d", out.sizes(), strides, dtype, out.device());
-  submit({kConv, {first, second}, {result}, ConvProblem::attributes(unknown, options)});
-  if (!is_in_place) kernels::copy(out, result);
+  ByRole<Shape> strides;
+  for (const ConvRole role : {kImage, kFilter, kResponse})
+    strides[role] = library_strides(tensors[role].sizes(), dtype);
+  solve_arranged(unknown, tensors, dtype, strides,
+                 [&](const ByRole<Tensor>& laid) { submit_conv(kConv, unknown, laid, options); });
 }
 
 Tensor solve_conv(ConvRole unknown, const Shape& sizes, ByRole<Tensor> tensors, const ConvOptions& options,

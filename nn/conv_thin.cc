@@ -1,7 +1,7 @@
 // With one or three channels, as in a first layer, cuDNN's tensor-core kernels spend most of their time on padding.
-// A short window is unfolded, which costs less memory than the response, and leaves one plain product. For a longer
-// one, each stride-by-stride cell of pixels becomes one pixel with more channels, which leaves a convolution of
-// stride 1.
+// A short window, or one that overlaps no other, is unfolded, which leaves one plain product. Otherwise only its rows
+// are, which leaves a filter one pixel wide with more channels. Padding only ever meets padding, so a NaN pixel stays
+// within its own windows.
 
 #include "weft/core/tensor_factory.h"
 #include "weft/kernels/basic.h"
@@ -19,21 +19,23 @@ constexpr int64_t kLongestWindow = 32, kLeastPixels = 1 << 14;
 // Rows of half-precision matrices must be a multiple of this for tensor cores.
 constexpr int64_t kRowMultiple = 8;
 
-// From (N, C, H, W) to (N, y, x, window), with each window in channels-last order and padded with zeros. Attributes:
-// ConvProblem's, then the window's height and width.
+// From channels-last (N, C, H, W) to (N, y, x, window), with each window padded with zeros. A row of a window is one
+// run of a row of the image. Attributes: ConvProblem's, then the window's height and width.
 constexpr kernels::Formula kUnfold("unfold", [](kernels::Builder& b) {
   b.iterate(b.output(0).sizes());
-  const Shape &sizes = b.input(0).sizes(), &strides = b.input(0).strides();
-  const auto quotient = [](const Expr& x, int64_t divisor) { return apply(kernels::Op::kFloorQuotient, x, divisor); };
-  const auto constant = [&](int64_t value) { return b.constant(value, kInt32); };
-  const Expr tap = b.index(3), pixel = quotient(tap, sizes[1]), i = quotient(pixel, b.attribute(9));
-  const Expr y = b.index({0, b.attribute(1), 0, 0}, -b.attribute(3)) + i * b.attribute(5);
-  const Expr x = b.index({0, 0, b.attribute(2), 0}, -b.attribute(4)) + (pixel - i * b.attribute(9)) * b.attribute(6);
+  const Shape& sizes = b.input(0).sizes();
+  const int64_t channels = sizes[1], height = b.attribute(8), run = b.attribute(9) * channels;
+  const Expr row_length = b.constant(sizes[3] * channels, kInt32), tap = b.index(3);
+  Expr y = b.index({0, b.attribute(1), 0, 0}, -b.attribute(3));
+  Expr x = b.index({0, 0, b.attribute(2) * channels, 1}, -b.attribute(4) * channels);
+  if (height > 1) {
+    const Expr i = apply(kernels::Op::kFloorQuotient, tap, run);
+    y = y + i * b.attribute(5);
+    x = x - i * run;
+  }
   const Expr is_inside =
-      (i < b.attribute(8)) & (y >= 0) & (y < constant(sizes[2])) & (x >= 0) & (x < constant(sizes[3]));
-  const Expr position =
-      (tap - pixel * sizes[1]) * constant(strides[1]) + y * constant(strides[2]) + x * constant(strides[3]);
-  b.store(0, b.gather(0, {strides[0], 0, 0, 0}, where(is_inside, position, -1), 1));
+      (tap < height * run) & (y >= 0) & (y < b.constant(sizes[2], kInt32)) & (x >= 0) & (x < row_length);
+  b.store(0, b.gather(0, {b.input(0).strides()[0], 0, 0, 0}, where(is_inside, y * row_length + x, -1), 1));
 });
 
 int64_t window_length(const Tensor& filter) { return filter.numel() / filter.size(0); }
@@ -43,7 +45,8 @@ Tensor windows_of(const Tensor& image, Pair size, Pair count, const ConvOptions&
   const int64_t width = kernels::ceil_div(image.size(1) * size.h * size.w, kRowMultiple) * kRowMultiple;
   Tensor rows = allocate("conv2d", {image.size(0), count.h, count.w, width}, image.dtype(), image.device());
   const Shape attributes = Shape(ConvProblem::attributes(kImage, options)) + Shape{size.h, size.w};
-  submit({kUnfold, {image}, {rows}, {attributes.begin(), attributes.end()}});
+  const Tensor dense = kernels::arranged(image, image.dtype(), channels_last_strides(image.sizes()));
+  submit({kUnfold, {dense}, {rows}, {attributes.begin(), attributes.end()}});
   return rows;
 }
 
@@ -58,31 +61,21 @@ Tensor transposed(const Tensor& matrices) {
   return alias(matrices, {{1, sizes[2], sizes[1]}, {0, strides[2], strides[1]}, offset});
 }
 
-void by_cells(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
-  const Tensor &filter = tensors[kFilter], &response = tensors[kResponse];
-  // Overlapping cells, two strides wide, double the channels and halve the taps, which cuDNN runs faster.
-  const int64_t span = filter.size(3) > options.stride.w ? 2 : 1;
-  const Pair cell{options.stride.h, options.stride.w * span},
-      taps{kernels::ceil_div(filter.size(2), cell.h), kernels::ceil_div(filter.size(3), cell.w)};
-  const auto cells_of = [&](const Tensor& x, Pair count, const ConvOptions& walk) {
-    const Tensor rows = windows_of(x, cell, count, walk);
-    const Shape sizes{x.size(0), rows.size(3), count.h, count.w};
+void by_rows(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
+  const auto& [image, filter, response] = tensors;
+  const auto rows_of = [&](const Tensor& x, int64_t count, const ConvOptions& across) {
+    const Tensor rows = windows_of(x, {1, filter.size(3)}, {x.size(2), count}, across);
+    const Shape sizes{x.size(0), rows.size(3), x.size(2), count};
     return alias(rows, {sizes, channels_last_strides(sizes)});
   };
-  const Tensor image =
-      cells_of(tensors[kImage], {response.size(2) + taps.h - 1, response.size(3) + (taps.w - 1) * span}, options);
-  const ConvOptions rest{.dilation = {1, taps.w > 1 ? span : 1}};
-  if (unknown == kResponse) return compute_conv(unknown, {image, cells_of(filter, taps, {cell}), response}, rest);
+  const Tensor rows = rows_of(image, response.size(3), {{1, options.stride.w}, {0, options.padding.w}});
+  const ConvOptions down{{options.stride.h, 1}, {options.padding.h, 0}, {options.dilation.h, 1}};
+  if (unknown == kResponse) return compute_conv(unknown, {rows, rows_of(filter, 1, {}), response}, down);
 
-  const int64_t count = filter.size(0), channels = filter.size(1);
-  const Shape sizes{count, image.size(1), taps.h, taps.w}, s = channels_last_strides(sizes);
-  const Tensor by_cell = allocate("conv2d", sizes, s, filter.dtype(), filter.device());
-  compute_conv(unknown, {image, by_cell, response}, rest);
-  const Tensor whole = kernels::packed(alias(by_cell, {{count, channels, taps.h, cell.h, taps.w, cell.w},
-                                                       {s[0], 1, s[2], cell.w * channels, s[3], channels}}));
-  kernels::copy(filter,
-                alias(whole, {filter.sizes(), contiguous_strides({count, channels, taps.h * cell.h, taps.w * cell.w}),
-                              whole.layout().offset}));
+  const Shape sizes{filter.size(0), rows.size(1), filter.size(2), 1}, strides = channels_last_strides(sizes);
+  const Tensor padded = allocate("conv2d", sizes, strides, filter.dtype(), filter.device());
+  compute_conv(unknown, {rows, padded, response}, down);
+  kernels::copy(filter, alias(padded, {filter.sizes(), {strides[0], 1, rows.size(1), filter.size(1)}}));
 }
 
 }  // namespace
@@ -90,17 +83,16 @@ void by_cells(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions
 bool is_thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor &image = tensors[kImage], &filter = tensors[kFilter], &response = tensors[kResponse];
   return unknown != kImage && image.device().is_cuda() && is_half(image.dtype()) && !settings().vendor_kernels &&
-         options.groups == 1 && image.size(1) % kRowMultiple != 0 &&
-         (window_length(filter) <= kLongestWindow ||
-          (image.size(1) < kRowMultiple && options.dilation.h * options.dilation.w == 1 &&
-           options.stride.h <= filter.size(2) && options.stride.w <= filter.size(3))) &&
+         options.groups == 1 && options.dilation.w == 1 && image.size(1) % kRowMultiple != 0 &&
+         (window_length(filter) <= kLongestWindow || image.size(1) < kRowMultiple) &&
          filter.size(0) % kRowMultiple == 0 && response.numel() / response.size(1) >= kLeastPixels &&
-         std::max(image.layout().end(), response.numel()) < 1 << 30;
+         std::max({image.numel(), response.numel(), options.stride.h, options.stride.w * image.size(1)}) < 1 << 30;
 }
 
 void thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor& filter = tensors[kFilter];
-  if (window_length(filter) > kLongestWindow) return by_cells(unknown, tensors, options);
+  const bool overlaps = filter.size(2) > options.stride.h || filter.size(3) > options.stride.w;
+  if (window_length(filter) > kLongestWindow && overlaps) return by_rows(unknown, tensors, options);
   const Tensor response =
       kernels::arranged(tensors[kResponse], filter.dtype(), channels_last_strides(tensors[kResponse].sizes()));
   const Tensor windows = unfolded(tensors[kImage], filter, {response.size(2), response.size(3)}, options);

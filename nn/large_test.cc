@@ -45,6 +45,8 @@ TEST_P(Large, FirstLayerConvolution) {
   expect_matches_float64(device(), strided, {{20, 3, 40, 41}, {16, 3, 3, 2}});
   const auto wide = [](const Tensors& x) { return nn::conv2d(x[0], x[1], {}, {.stride = {2, 3}, .padding = {3, 1}}); };
   expect_matches_float64(device(), wide, {{40, 3, 45, 62}, {8, 3, 7, 5}});
+  const auto patches = [](const Tensors& x) { return nn::conv2d(x[0], x[1], {}, {.stride = {4, 6}, .padding = 1}); };
+  expect_matches_float64(device(), patches, {{70, 3, 64, 95}, {8, 3, 4, 5}});
   const auto padded = [](const Tensors& x) { return nn::conv2d(x[0], x[1], x[2], {.padding = 1}); };
   for (const bool vendor : {false, true}) {
     set_vendor_kernels(vendor);
@@ -52,6 +54,16 @@ TEST_P(Large, FirstLayerConvolution) {
     const std::string backend = backend_of(
         "conv2d", [] { nn::conv2d(ones({24, 1, 28, 28}, on(kBFloat16)), ones({8, 1, 1, 1}, on(kBFloat16))); });
     EXPECT_EQ(backend, device().is_cpu() ? "onednn" : vendor ? "cudnn" : "none");
+  }
+}
+
+TEST_P(Large, ANanPixelSpoilsOnlyItsOwnWindowsOfAFirstLayer) {
+  const Tensor image = ones({48, 3, 80, 80}, on(kBFloat16));
+  image[1][2][40][40].fill_(kNan);
+  for (const auto& [size, stride, windows] : {std::array<int64_t, 3>{3, 1, 9}, {7, 2, 9}, {5, 3, 4}, {4, 4, 1}}) {
+    const Tensor response =
+        nn::conv2d(image, ones({8, 3, size, size}, on(kBFloat16)), {}, {.stride = stride, .padding = (size - 1) / 2});
+    EXPECT_EQ(isnan(response).sum().item<int64_t>(), 8 * windows) << size;
   }
 }
 
