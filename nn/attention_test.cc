@@ -79,15 +79,18 @@ TEST_F(GpuTest, FlashAttentionDropsTheSameWeightsInEveryPass) {
 }
 
 TEST_F(GpuTest, FlashAttentionGivesOneProjectionItsGradientInOnePiece) {
-  const Tensor packed = randn({2, 40, 96}, {kFloat16, kCuda, true}),
-               cotangent = randn({2, 2, 40, 16}, packed.options());
-  const auto gradient = [&](DType dtype) {
-    Tensors parts = chunk(packed.to(dtype), 3, -1);
-    for (Tensor& part : parts) part = part.unflatten(-1, {2, 16}).transpose(1, 2);
-    return grad({nn::scaled_dot_product_attention(parts[0], parts[1], parts[2])}, {packed}, {cotangent.to(dtype)})[0];
-  };
-  EXPECT_THAT(gradient(kFloat16), IsNear(gradient(kFloat64), 3e-3));
-  EXPECT_EQ(backend_of("cat", [&] { gradient(kFloat16); }), "none");
+  for (const auto& [key_width, is_deterministic] : {std::pair<int64_t, bool>{64, false}, {32, false}, {32, true}}) {
+    set_deterministic(is_deterministic);
+    const Tensor packed = randn({2, 40, 64 + 2 * key_width}, {kFloat16, kCuda, true}),
+                 cotangent = randn({2, 4, 40, 16}, packed.options());
+    const auto gradient = [&](DType dtype) {
+      Tensors parts = split(packed.to(dtype), {64, key_width, key_width}, -1);
+      for (Tensor& part : parts) part = part.unflatten(-1, {-1, 16}).transpose(1, 2);
+      return grad({nn::scaled_dot_product_attention(parts[0], parts[1], parts[2])}, {packed}, {cotangent.to(dtype)})[0];
+    };
+    EXPECT_THAT(gradient(kFloat16), IsNear(gradient(kFloat64), 3e-3)) << key_width << is_deterministic;
+    EXPECT_EQ(backend_of("cat", [&] { gradient(kFloat16); }), "none");
+  }
 }
 
 TEST_F(GpuTest, FlashAttentionKeepsAFloat32MasksRangeAndDigits) {
