@@ -60,19 +60,21 @@ int64_t place_blocks(std::vector<Block>& blocks, Dependencies& dependencies, boo
   const int64_t least = pack(blocks, ends_earlier);
   if (!runs_in_parallel) return least;
 
-  // Sharing only where the steps are ordered anyway keeps every branch parallel, and is worth some memory.
+  // Sharing only where the steps are ordered anyway keeps every branch free, and is worth a little memory.
   const Ancestry ancestry(dependencies);
-  std::vector<Block> roomy = blocks;
-  const int64_t total = pack(roomy, [&](const Block& a, const Block& b) {
+  const auto is_ordered = [&](const Block& a, const Block& b) {
     return ends_earlier(a, b) && std::ranges::all_of(a.users, [&](int earlier) {
              return std::ranges::all_of(b.users, [&](int later) { return ancestry.precedes(earlier, later); });
            });
+  };
+  constexpr int64_t kSpareBytes = 16 << 20;
+  if (const int64_t total = pack(blocks, is_ordered); total <= least + kSpareBytes) return total;
+
+  // Otherwise a branch may lag only this many steps before the others wait for its memory.
+  constexpr int kMostLag = 24;
+  const int64_t total = pack(blocks, [&](const Block& a, const Block& b) {
+    return a.users.back() + kMostLag < b.users.front() || is_ordered(a, b);
   });
-  constexpr int64_t kSpareBytes = 48 << 20;
-  if (total <= least + least / 8 + kSpareBytes) {
-    blocks = std::move(roomy);
-    return total;
-  }
   for (const Block& a : blocks) {
     for (const Block& b : blocks) {
       if (!ends_earlier(a, b) || std::max(a.offset, b.offset) >= std::min(a.offset + a.bytes, b.offset + b.bytes))
@@ -81,7 +83,7 @@ int64_t place_blocks(std::vector<Block>& blocks, Dependencies& dependencies, boo
     }
   }
   const Ancestry reduced(dependencies);
-  return least;
+  return total;
 }
 
 }  // namespace weft::compiler

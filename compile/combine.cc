@@ -63,7 +63,7 @@ void move_into(Program& program, const Shape& sizes, const Shape& places) {
   program.reduced = reduced;
 }
 
-// Two programs over one space, in which a store of the first and a load of the second are the same access.
+// Two programs over one space, in which an access of the first and a load of the second are the same.
 struct LinedUp {
   Program first, second;
   // The dimensions that each one lacked, and is now repeated along.
@@ -201,6 +201,23 @@ Merged merge_lined_up(const LinedUp& both) {
   return {std::move(merged)};
 }
 
+// Lines the two up at a node of the first that `is_anchor`, and a load of the second from the same slot.
+Merged merge_at(const Program& first, const Program& second, const std::function<bool(const Node&)>& is_anchor) {
+  if (has_scatter(first) || has_scatter(second)) return {.obstacle = "one of them scatters"};
+  Merged merged{.obstacle = "it reads the result at other positions than those where it is made"};
+  for (const Node& anchor : first.nodes) {
+    for (const Node& load : second.nodes) {
+      if (!is_anchor(anchor) || load.op != Op::kLoad ||
+          first.accesses[anchor.access].operand != second.accesses[load.access].operand)
+        continue;
+      if (const std::optional<LinedUp> both = line_up(first, anchor.access, second, load.access))
+        merged = merge_lined_up(*both);
+      if (merged.program) return merged;
+    }
+  }
+  return merged;
+}
+
 }  // namespace
 
 bool repeats_a_store(const Program& program) {
@@ -215,19 +232,15 @@ bool repeats_a_store(const Program& program) {
 }
 
 Merged merge(const Program& first, const Program& second) {
-  if (has_scatter(first) || has_scatter(second)) return {.obstacle = "one of them scatters"};
-  Merged merged{.obstacle = "it reads the result at other positions than those where it is made"};
-  for (const Node& store : first.nodes) {
-    for (const Node& load : second.nodes) {
-      if (store.op != Op::kStore || load.op != Op::kLoad ||
-          first.accesses[store.access].operand != second.accesses[load.access].operand)
-        continue;
-      if (const std::optional<LinedUp> both = line_up(first, store.access, second, load.access))
-        merged = merge_lined_up(*both);
-      if (merged.program) return merged;
-    }
-  }
-  return merged;
+  return merge_at(first, second, [](const Node& node) { return node.op == Op::kStore; });
+}
+
+Merged merge_siblings(const Program& first, const Program& second) {
+  if (has_reduction(first) || has_reduction(second)) return {.obstacle = "one of them reduces"};
+  return merge_at(first, second, [&](const Node& node) {
+    return node.op == Op::kLoad && !first.sizes.empty() &&
+           std::ranges::count(first.accesses[node.access].strides, 0) == 0;
+  });
 }
 
 std::optional<Program> substitute(const Program& producer, const Program& consumer, int load) {

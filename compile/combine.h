@@ -18,6 +18,9 @@ struct Merged {
 // One program with the effect of `first` and then `second`, which reads something that `first` stores.
 Merged merge(const kernels::Program& first, const kernels::Program& second);
 
+// The same for two programs without reductions that read the same elements, one at each point.
+Merged merge_siblings(const kernels::Program& first, const kernels::Program& second);
+
 // `consumer` computing for itself what its node `load` reads, if that is what `producer`, which has one store and no
 // reduction, stores at the same places.
 std::optional<kernels::Program> substitute(const kernels::Program& producer, const kernels::Program& consumer,

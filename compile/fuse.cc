@@ -16,9 +16,21 @@ class Fuser {
  public:
   explicit Fuser(Work& work) : work_(work) {}
 
-  void run() {
+  void join_producers() && {
     for (Task& task : std::exchange(work_.tasks, {}))
       task.programs.size() > 1 ? add_batch(std::move(task)) : add(std::move(task));
+    emit_in_order();
+  }
+
+  void join_siblings() && {
+    // The earlier one's work is put off until the later, which keeps its inputs alive.
+    constexpr int kReach = 6;
+    for (Task& task : std::exchange(work_.tasks, {})) {
+      const int number = add_group(std::move(task));
+      for (int earlier = number - 1; earlier >= std::max(number - kReach, 0); --earlier) {
+        if (groups_[earlier].owner == earlier) try_to_absorb(number, earlier, merge_siblings);
+      }
+    }
     emit_in_order();
   }
 
@@ -42,18 +54,23 @@ class Fuser {
     return owners;
   }
 
-  void add(Task task) {
+  int add_group(Task task) {
     const int number = static_cast<int>(groups_.size());
     const Effects effects = effects_of(task, work_);
-    std::set<int> candidates = owners_of(hazards_.producers_for(effects));
     groups_.push_back({std::move(task), effects, owners_of(hazards_.predecessors_for(effects)), {}, number});
     hazards_.add(number, effects);
     for (const int predecessor : groups_.back().predecessors) groups_[predecessor].successors.insert(number);
+    return number;
+  }
+
+  void add(Task task) {
+    const std::set<int> candidates = owners_of(hazards_.producers_for(effects_of(task, work_)));
+    const int number = add_group(std::move(task));
     // The latest first, because an earlier producer often feeds a later one, and can only join after it.
     std::vector<std::string> reasons;
     for (const int candidate : std::views::reverse(candidates)) {
       const std::string after = groups_[candidate].task.ops.back();
-      const std::string_view obstacle = try_to_absorb(number, candidate);
+      const std::string_view obstacle = try_to_absorb(number, candidate, merge);
       if (!obstacle.empty())
         reasons.push_back(concat(groups_.back().task.ops.back(), " after ", after, ": ", obstacle));
     }
@@ -95,7 +112,7 @@ class Fuser {
   }
 
   // Returns the obstacle, if there is one.
-  std::string_view try_to_absorb(int into, int from) {
+  std::string_view try_to_absorb(int into, int from, decltype(merge)& combine) {
     Group &consumer = groups_[into], &producer = groups_[from];
     if (producer.task.call || consumer.task.call) return "one of them is a library call or a hand-written kernel";
     if (producer.task.programs.size() > 1 || consumer.task.programs.size() > 1)
@@ -106,7 +123,7 @@ class Fuser {
     };
     if (guards(producer, consumer) || guards(consumer, producer))
       return "one checks indices, and a bad one must not affect the other";
-    Merged merged = merge(producer.task.programs[0], consumer.task.programs[0]);
+    Merged merged = combine(producer.task.programs[0], consumer.task.programs[0]);
     if (!merged.program) return merged.obstacle;
 
     consumer.task.programs[0] = *std::move(merged.program);
@@ -151,6 +168,10 @@ class Fuser {
 
 }  // namespace
 
-void fuse(Work& work) { Fuser(work).run(); }
+void fuse(Work& work) {
+  Fuser(work).join_producers();
+  // Only now, since an early union could keep either one out of the reduction that it feeds.
+  Fuser(work).join_siblings();
+}
 
 }  // namespace weft::compiler

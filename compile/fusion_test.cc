@@ -96,6 +96,57 @@ TEST_P(Fusion, AReluJoinsItsProductOnAGpuAndPassesOnNan) {
   }
 }
 
+TEST_P(Fusion, NeighboursThatReadOneInputShareAKernel) {
+  const Tensor x = randn({8, 12}, on()), y = randn({8, 12}, on());
+  expect_one_kernel([&] { return Tensors{x * y, exp(x)}; });
+  // Each product belongs with its own reduction.
+  const PlanReport plan = plan_of([&] { return Tensors{(x * y).sum(0), (x * 2).sum(1)}; });
+  EXPECT_EQ(plan.kernels.size(), 2);
+  EXPECT_EQ(plan.arena_bytes, 0);
+}
+
+TEST_P(Fusion, ACastOfPartsNeedsNoWideCopy) {
+  const Tensor x = randn({8, 12}, on(kBFloat16)), y = randn({8, 6}, on());
+  const PlanReport plan = plan_of([&] {
+    const Tensors halves = chunk(x.to(kFloat32), 2, 1);
+    return Tensors{flip(cat({halves[0] * y, halves[1] + 1}, 1).to(kBFloat16), {0})};
+  });
+  EXPECT_EQ(plan.arena_bytes, 256) << std::vector{plan};
+}
+
+TEST_P(Fusion, ALossWritesItsGradientOverTheLogits) {
+  constexpr int64_t kRows = 4096, kClasses = 5000;
+  const Tensor x = randn({kRows, 2}, on()), weight = randn({2, kClasses}, leaf()),
+               labels = randint(0, kClasses, {kRows}, {.device = device()});
+  const PlanReport plan = plan_of([&] {
+    const Tensor loss = nn::cross_entropy(matmul(x, weight), labels);
+    return Tensors{loss, grad({loss}, {weight})[0]};
+  });
+  EXPECT_LT(plan.arena_bytes, 2 * kRows * kClasses * 4) << std::vector{plan};
+}
+
+TEST_F(GpuTest, ALargeReluLeavesItsGradientOneBitPerElement) {
+  for (const auto& [width, is_packed] : {std::pair<int64_t, bool>{72, true}, {68, false}}) {
+    const TensorOptions half{kBFloat16, kCuda, true};
+    const Tensor x = randn({70'001, width}, half), skip = randn(x.sizes(), half),
+                 mixing = eye(width, {kBFloat16, kCuda});
+    const auto body = [&] {
+      const Tensor y = matmul(nn::relu(nn::batch_norm(x, {}, {}, {}, {}, {.training = true}) + skip), mixing);
+      return grad({y}, {skip, x}, {y.detach() + 1});
+    };
+    auto compiled = compile(body);
+    const Tensors actual = compiled(), expected = body();
+    // The norm's rounding may differ, and move the odd element across zero.
+    EXPECT_LT(((actual[0] == 0) != (expected[0] == 0)).sum().item<int64_t>(), 10);
+    EXPECT_LT((abs(actual[1] - expected[1]) > 0.05).sum().item<int64_t>(), 10);
+    EXPECT_EQ(std::ranges::any_of(
+                  compiled.report().at(0).kernels,
+                  [](const KernelReport& kernel) { return kernel.source.find("load_bits") != kernel.source.npos; }),
+              is_packed)
+        << compiled.report();
+  }
+}
+
 TEST_P(Fusion, TemporariesShareAnArena) {
   const Tensor x = randn({256, 64}, on());
   const PlanReport plan = plan_of([&] {

@@ -21,15 +21,28 @@ void recompute_cheap_values(Work& work);
 // Removes tasks and stores whose results nothing sees. Checks stay.
 void remove_dead_work(Work& work);
 
+// Removes a cast whose wider end is written or read in parts, as by `cat` or `chunk`. The parts' kernels cast instead.
+void skip_conversions(Work& work);
+
 // Moves a ReLU into the product just before it, where a kernel that does both may be the fastest.
 void fold_activations(Work& work);
 
-// Merges each program with those whose results it reads, wherever one kernel can do both.
+// Merges each program with those whose results it reads, wherever one kernel can do both. Then merges pointwise
+// programs that lie close together and read the same input.
 void fuse(Work& work);
 
 // Replaces a load by the arithmetic that made it, where the kernel loads that arithmetic's inputs anyway. The backward
 // pass of a norm and a ReLU, for one, then reads only the norm's input.
 void recompute_from_shared_loads(Work& work);
+
+namespace cuda {
+// Where a kernel reads a large tensor only to test it, as ReLU's gradient does, has the tensor's maker store the
+// answers as bits.
+void pack_masks(Work& work);
+}  // namespace cuda
+
+// Has a kernel write a result over a temporary that only it reads, such as a loss's gradient over the logits.
+void overwrite_dead_inputs(Work& work);
 
 // Gives one launch to the small tasks that wait for nothing, such as the casts of all weights but the first few.
 void batch_openers(Work& work);

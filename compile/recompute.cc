@@ -15,12 +15,13 @@ using kernels::Node;
 using kernels::Op;
 using kernels::Program;
 
-bool is_light(const Program& program, size_t most_nodes) {
+bool is_light(const Program& program, size_t most_nodes, int64_t most_exps = 0) {
   const auto is_costly = [](Op op) {
-    return is_library_op(op) || is_reduction(op) || is_scatter(op) || op == Op::kGather || op == Op::kRequire ||
-           op == Op::kFaulted || op == Op::kPolygamma;
+    return (is_library_op(op) && op != Op::kExp) || is_reduction(op) || is_scatter(op) || op == Op::kGather ||
+           op == Op::kRequire || op == Op::kFaulted || op == Op::kPolygamma;
   };
   return std::ranges::count(program.nodes, Op::kStore, &Node::op) == 1 && program.nodes.size() <= most_nodes &&
+         std::ranges::count(program.nodes, Op::kExp, &Node::op) <= most_exps &&
          std::ranges::none_of(program.nodes, is_costly, &Node::op);
 }
 
@@ -101,8 +102,9 @@ class Recomputer {
   std::optional<Recipe> find_recipe(const Task& task, const Program& source, int slot) const {
     if (is_fused_) {
       Recipe recipe = recipe_for(source, slot);
-      return task.programs.size() == 1 && is_light(recipe.program, 40) ? std::optional(std::move(recipe))
-                                                                       : std::nullopt;
+      // One exponential, as in a sigmoid, costs less than the memory that it saves.
+      return task.programs.size() == 1 && is_light(recipe.program, 40, 1) ? std::optional(std::move(recipe))
+                                                                          : std::nullopt;
     }
     // Within a batch, it would give one tensor a launch of its own, and fusion does that better.
     const bool is_copy = std::ranges::count(source.nodes, Op::kLoad, &Node::op) > 0 && !source.sizes.empty();

@@ -23,6 +23,8 @@ struct Access {
   int64_t offset = 0;
   // A gather or scatter adds this times a computed position.
   int64_t granule = 0;
+  // Whether the elements are bools at eight to a byte, which only a GPU takes, and only with the bit_lanes() needed.
+  bool is_bits = false;
 
   friend bool operator==(const Access&, const Access&) = default;
 };

@@ -16,14 +16,18 @@ using kernels::Formula;
 
 constexpr const char* kOp = "cross_entropy";
 
+Expr is_class(Builder& b, const Expr& target) {
+  const Expr label = b.index(kClassDim);
+  return label == cast(target, label.dtype());
+}
+
 // Inputs: logits, target. Outputs: each row's loss, and the two terms of its log-sum-exp, which would lose digits if
 // they were added.
 constexpr Formula kRows(kOp, [](Builder& b) {
   b.iterate(b.input(0).sizes(), 1 << kClassDim);
   const Expr logit = b.load(0), position = checked_class(b, b.load_kept(1), b.sizes()[kClassDim]);
-  const Shape& strides = b.input(0).strides();
-  const Expr chosen = b.gather(0, strides.with(kClassDim, 0), position, strides[kClassDim]),
-             log_sum = log(sum_exp(logit));
+  // Picked in passing, not gathered, so that a plan may write the gradient over the logits.
+  const Expr chosen = sum(where(is_class(b, position), logit, 0)), log_sum = log(sum_exp(logit));
   b.store_kept(0, where(position < 0, 0, log_sum - (chosen - exp_shift(logit))));
   b.store_kept(1, exp_shift(logit));
   b.store_kept(2, log_sum);
@@ -42,9 +46,7 @@ constexpr Formula kBackward("cross_entropy_backward", [](Builder& b) {
   const Expr logit = b.load(0), target = b.load_kept(1), shift = b.load_kept(2), log_sum = b.load_kept(3);
   const Expr grad = b.input(4).sizes().empty() ? b.load(4) : b.load_kept(4);
   const Expr scale = b.input(5).defined ? grad / b.load(5) : grad, probability = exp(logit - shift - log_sum);
-  const Expr label = b.index(kClassDim);
-  b.store(0, where(is_ignored(b, target), 0,
-                   where(label == cast(target, label.dtype()), probability - 1, probability) * scale));
+  b.store(0, where(is_ignored(b, target), 0, where(is_class(b, target), probability - 1, probability) * scale));
 });
 
 Tensor composed_gradient(const Tensor& logits, const Tensor& target, const Tensor& scale, int64_t ignore_index) {

@@ -128,6 +128,12 @@ class GeneratedExecutable final : public Executable {
 
 }  // namespace
 
+int bit_lanes(const Program& program, int access, Device device) {
+  const Geometry g = choose_geometry(program, {weft::cuda::describe(device).multiprocessors});
+  return !g.is_ragged && !g.has_adjacent_slots && is_packed(program, g.space, access, g.inner_axis(), g.lanes) ? g.lanes
+                                                                                                               : 0;
+}
+
 std::unique_ptr<Executable> prepare_generated(const std::vector<Program>& programs, const Signature& signature) {
   return std::make_unique<GeneratedExecutable>(programs, signature);
 }

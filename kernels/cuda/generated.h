@@ -5,6 +5,10 @@
 
 namespace weft::kernels::cuda {
 
+// How many adjacent elements of the access each thread would move at once, if always that many; otherwise 0. Storing
+// bits needs 8, and loading them any.
+int bit_lanes(const Program& program, int access, Device device);
+
 // Runs the programs as generated kernels. Programs that get the same kernel share launches.
 std::unique_ptr<Executable> prepare_generated(const std::vector<Program>& programs, const Signature& signature);
 

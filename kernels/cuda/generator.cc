@@ -118,13 +118,15 @@ class KernelWriter {
     return std::format("{}[{}]{}", passes_.is_swept[node] ? "offset" : "kept_offset", program_.nodes[node].access,
                        passes_.is_swept[node] ? "[u]" : "");
   }
-  std::string address(int node) {
+  std::string operand(int node) {
     const Access& access = program_.accesses[program_.nodes[node].access];
     std::string& name = operands_[access.operand];
     if (name.empty())
       name = parameters_.bound(std::format("{}*", type_name(access.dtype)), Source::kOperand, access.operand);
-    return std::format("{} + {}", name, offset(node));
+    return name;
   }
+  std::string address(int node) { return std::format("{} + {}", operand(node), offset(node)); }
+  bool is_bits(int node) const { return program_.accesses[program_.nodes[node].access].is_bits; }
   std::string lane_stride(int node) { return indexing_.lane_stride(program_.nodes[node].access); }
   bool packed(int node) const {
     return is_packed(program_, g_.space, program_.nodes[node].access, g_.inner_axis(), lanes_of(node));
@@ -174,8 +176,10 @@ class KernelWriter {
     const Node& node = program_.nodes[number];
     declare(number);
     const int slots = slots_of(number), lanes = lanes_of(number);
-    if (node.op == Op::kLoad && g_.has_adjacent_slots && passes_.is_swept[number] && g_.swept_count % slots == 0 &&
-        is_packed(program_, g_.space, node.access, g_.space.swept[0], slots)) {
+    if (node.op == Op::kLoad && is_bits(number)) {
+      line("EACH({}, 1) load_bits(v{}[u], {}, {}, {});", slots, number, operand(number), offset(number), valid(number));
+    } else if (node.op == Op::kLoad && g_.has_adjacent_slots && passes_.is_swept[number] &&
+               g_.swept_count % slots == 0 && is_packed(program_, g_.space, node.access, g_.space.swept[0], slots)) {
       const std::string first = address(number);
       line("EACH(1, 1) load_transposed(v{}, {}, {}, {});", number, first, lane_stride(number), valid(number));
     } else if (node.op == Op::kLoad) {
@@ -248,6 +252,8 @@ class KernelWriter {
     }
     line("{} v{}[{}][{}];", type_name(node.dtype), number, slots, lanes);
     line("EACH({}, {}) v{}[u][l] = {};", slots, lanes, number, at(node.args[0]));
+    if (is_bits(number))
+      return line("EACH({}, 1) store_bits(v{}[u], {}, {}, {});", slots, number, operand(number), offset(number), count);
     const std::string first = address(number);
     line("EACH({}, 1) store<{}>(v{}[u], {}, {}, {});", slots,
          is_packed(program_, g_.space, node.access, g_.inner_axis(), lanes), number, first, lane_stride(number), count);

@@ -62,16 +62,22 @@ struct SumExp {
   T largest, sum;
 
   void add(T x) { merge({x, 1}); }
-  // One rescaling serves all of a thread's values.
   template <int U, int V>
   void add_all(const T (&x)[U][V], const int (&valid)[U]) {
+    bool is_full = true;
+    EACH(U, 1) is_full &= valid[u] == V;
+    is_full ? add_where(x, [](int, int) { return true; }) : add_where(x, [&](int u, int l) { return l < valid[u]; });
+  }
+  // One rescaling serves all of a thread's values.
+  template <int U, int V, class Test>
+  void add_where(const T (&x)[U][V], Test is_valid) {
     T top = largest, terms[V] = {};
-    EACH(U, V) if (l < valid[u]) top = ::fmax(top, x[u][l]);
+    EACH(U, V) if (is_valid(u, l)) top = ::fmax(top, x[u][l]);
     if (::isinf(top)) {
       // The sum then matters only if it is NaN.
-      EACH(U, V) if (l < valid[u] && x[u][l] != x[u][l]) sum = x[u][l];
+      EACH(U, V) if (is_valid(u, l) && x[u][l] != x[u][l]) sum = x[u][l];
     } else {
-      EACH(U, V) if (l < valid[u]) terms[l] += quick_exp(x[u][l] - top);
+      EACH(U, V) if (is_valid(u, l)) terms[l] += term_exp(x[u][l] - top);
       EACH(1, V - 1) terms[V - 1] += terms[l];
       sum = sum * ::exp(largest - top) + terms[V - 1];
     }

@@ -51,9 +51,21 @@ void narrow(Float16 (&to)[V], const float (&from)[V]) {
   }
 }
 
-// Within 1e-5, for values that will be rounded to a half type, and within 2e-7 near exp(0).
-inline float quick_exp(float x) { return __expf(x); }
-inline double quick_exp(double x) { return exp(x); }
+inline constexpr float kLog2E = 1.442695041F;
+
+// One instruction, which gives 0 for a subnormal result.
+inline float flushing_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+// For a term of a sum that is at least 1. It is within 2e-7 near exp(0).
+inline float term_exp(float x) { return flushing_exp2(x * kLog2E); }
+inline double term_exp(double x) { return exp(x); }
+// Within 1e-5, for values that will be rounded to a half type. Squaring reaches the subnormals.
+inline float quick_exp(float x) {
+  const float root = flushing_exp2(x * (kLog2E / 2));
+  return root * root;
+}
 inline float quick_reciprocal(float x) {
   float result;
   asm("rcp.approx.f32 %0, %1;" : "=f"(result) : "f"(x));
@@ -111,6 +123,20 @@ void store(const T (&lanes)[V], T* to, Index stride, int count) {
   } else {
     EACH(1, V) if (l < count) to[l * stride] = lanes[l];
   }
+}
+
+// The lanes are adjacent bits of one byte.
+template <int V, class Index>
+void load_bits(bool (&lanes)[V], const bool* bytes, Index position, int count) {
+  const unsigned bits = count > 0 ? reinterpret_cast<const unsigned char*>(bytes)[position >> 3] : 0;
+  EACH(1, V) lanes[l] = (bits >> (V == 8 ? 0 : position & 7) & 1U << l) != 0;
+}
+
+template <class Index>
+void store_bits(const bool (&lanes)[8], bool* bytes, Index position, int count) {
+  unsigned bits = 0;
+  EACH(1, 8) bits |= lanes[l] ? 1U << l : 0;
+  if (count > 0) reinterpret_cast<unsigned char*>(bytes)[position >> 3] = bits;
 }
 
 template <class T>
