@@ -39,8 +39,10 @@ template <class Sum, class In, class Carry, class Out, class Total>
 void scan_rows(const ScanShape& s, const In* in, const Carry* carries, Out* out, Total* totals) {
   constexpr int kSlots = 8;
   const int lane = threadIdx.x % 32;
-  const int64 task = global_thread() / 32, chunk = task % s.chunks, line = task / s.chunks;
-  if (line >= s.outer) return;
+  const int64 warp = global_thread() / 32, tasks = s.outer * s.chunks;
+  if (warp >= tasks) return;
+  // Totals are taken from the end, which leaves the start in the cache for the kernel that follows.
+  const int64 task = kIsPresent<Out> ? warp : tasks - 1 - warp, chunk = task % s.chunks, line = task / s.chunks;
   const int64 end = line * s.length + min(s.length, (chunk + 1) * s.chunk_length);
   Sum sum = carry_into<Sum>(carries, chunk, task - 1);
   for (int64 i = line * s.length + chunk * s.chunk_length + lane; i - lane < end; i += 32 * kSlots) {
@@ -49,15 +51,18 @@ void scan_rows(const ScanShape& s, const In* in, const Carry* carries, Out* out,
     for (int u = 0; u < kSlots; ++u) values[u] = i + 32 * u < end ? math::cast<Sum>(in[i + 32 * u]) : Sum{};
 #pragma unroll
     for (int u = 0; u < kSlots; ++u) {
-      const Sum running = warp_running_sum(values[u]);
       if constexpr (kIsPresent<Out>) {
+        const Sum running = warp_running_sum(values[u]);
         if (i + 32 * u < end) out[i + 32 * u] = math::cast<Out>(sum + running);
+        sum = sum + shuffle_words(running, [](unsigned word) { return __shfl_sync(~0U, word, 31); });
+      } else {
+        sum = sum + values[u];
       }
-      sum = sum + shuffle_words(running, [](unsigned word) { return __shfl_sync(~0U, word, 31); });
     }
   }
   if constexpr (kIsPresent<Total>) {
-    if (lane == 0) totals[task] = sum;
+    sum = warp_running_sum(sum);
+    if (lane == 31) totals[task] = sum;
   }
 }
 
