@@ -20,6 +20,8 @@ LAYERS = [
     packages = ["-//" + lower for lower in LAYERS[:position]] + ["public"],
 ) for position, layer in enumerate(LAYERS)]
 
+exports_files(["README.md"])
+
 weft_library(
     name = "weft",
     hdrs = ["weft.h"],

@@ -85,7 +85,7 @@ weft_library(
     srcs = glob(["records/*.cc"]),
     hdrs = glob(["records/*.h"]),
     copts = ["-O0"],
-    visibility = ["//tests:__pkg__"],
+    visibility = ["//docs:__pkg__"],
     deps = ["//tests:harness"],
 )
 

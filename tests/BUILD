@@ -18,11 +18,4 @@ weft_library(
     ],
 )
 
-weft_tests(
-    data = {"docs_test": ["//docs:ops.md"]},
-    deps = {"docs_test": [
-        "//linalg:records",
-        "//nn:records",
-        "//ops:records",
-    ]},
-)
+weft_tests()

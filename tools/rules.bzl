@@ -84,6 +84,6 @@ def weft_records(name):
         srcs = native.glob(["records/*.cc"]),
         hdrs = ["records/records.h"],
         copts = ["-O0"],
-        visibility = ["//tests:__pkg__"],
+        visibility = ["//docs:__pkg__"],
         deps = ["//tests:harness"],
     )
