@@ -8,7 +8,7 @@ namespace {
 
 WEFT_DEVICE_SUITE(Autograd);
 
-TEST_P(Autograd, AddsUpEveryPath) {
+WEFT_TEST_BOTH_MODES(Autograd, AddsUpEveryPath) {
   const Tensor x = tensor(2.0, leaf()), h = x * x;
   const Tensor y = h + (h + zeros({5}, on())).sum() + h * h;
   y.backward();
@@ -16,7 +16,7 @@ TEST_P(Autograd, AddsUpEveryPath) {
   EXPECT_THAT(x.grad(), Holds(56));
 }
 
-TEST_P(Autograd, RunsEachNodeOnce) {
+WEFT_TEST_BOTH_MODES(Autograd, RunsEachNodeOnce) {
   const Tensor x = tensor(1.0, leaf(kFloat64));
   int visits = 0;
   Tensor y = autograd::derived("counted", x.detach().clone(), x, [&](const Tensor& grad) { return ++visits, grad; });
@@ -73,7 +73,7 @@ TEST_P(Autograd, RefusesASecondPassUnlessRetained) {
   EXPECT_REFUSED(ones({2}, on(kInt64)).requires_grad_(), "requires_grad_", "int64");
 }
 
-TEST_P(Autograd, FollowsWritesThroughViews) {
+WEFT_TEST_BOTH_MODES(Autograd, FollowsWritesThroughViews) {
   const Tensor x = tensor({1, 2, 3}, leaf()), y = x.clone(), earlier_view = y.view({3, 1});
   y[Slice(1)] *= 5;
   (y * y).sum().backward({}, {.retain_graph = true});
@@ -91,7 +91,7 @@ TEST_P(Autograd, FollowsWritesThroughViews) {
   EXPECT_THAT(gradcheck(assemble, {randn({3}, leaf(kFloat64)), randn({}, leaf(kFloat64))}), Passes());
 }
 
-TEST_P(Autograd, RefusesWritesThatWouldCorruptAGradient) {
+WEFT_TEST_BOTH_MODES(Autograd, RefusesWritesThatWouldCorruptAGradient) {
   const Tensor x = tensor({1, 2, 3}, leaf()), other = ones({3}, leaf());
   EXPECT_REFUSED(x += 1, "add", "a leaf");
   EXPECT_REFUSED(x[0].zero_(), "fill_", "a view of a leaf");
@@ -103,7 +103,7 @@ TEST_P(Autograd, RefusesWritesThatWouldCorruptAGradient) {
   EXPECT_REFUSED(untracked += 1, "add", "NoGrad");
 }
 
-TEST_P(Autograd, RefusesOverlappingWrites) {
+WEFT_TEST_BOTH_MODES(Autograd, RefusesOverlappingWrites) {
   const Tensor a = tensor({{1, 2}, {3, 4}}, on()), v = a.view({4});
   EXPECT_REFUSED(a += a.t(), "add", "overlaps");
   EXPECT_REFUSED(a += a[0], "add", "overlaps");
@@ -119,13 +119,17 @@ TEST_P(Autograd, LongTapesNeedNoStack) {
   static Device where;
   where = device();
   const auto work = [](void*) -> void* {
-    for (const bool runs_backward : {false, true}) {
+    const auto chain = [](bool runs_backward) {
       const Tensor x = tensor(1.0, {kFloat32, where, true}), one = ones({}, {kFloat32, where, true});
       Tensor y = x;
-      for (int i = 0; i < 100'000; ++i) y = (where.is_cpu() ? y * one : y.view({1})).view({});
-      if (!runs_backward) continue;
+      for (int i = 0; i < 100'000; ++i) y = (where.is_cpu() || i % 100 == 0 ? y * one : y.view({1})).view({});
+      if (!runs_backward) return;
       y.backward();
       EXPECT_THAT(x.grad(), Holds(1));
+    };
+    for (const bool runs_backward : {false, true}) {
+      chain(runs_backward);
+      compile(chain)(runs_backward);
     }
     return nullptr;
   };
@@ -139,10 +143,15 @@ TEST_P(Autograd, LongTapesNeedNoStack) {
 
 TEST_P(Autograd, TapesDoNotKeepThemselvesAlive) {
   const int64_t before = memory_stats(device()).live_bytes;
-  for (int round = 0; round < 1000; ++round) {
+  const auto body = [] {
     const Tensor x = ones({100}, leaf()), y = exp(x), z = y.clone();
     z += z * x;
     y.sum().backward({}, {.create_graph = true});
+  };
+  for (int round = 0; round < 1000; ++round) body();
+  {
+    const auto compiled = compile(body);
+    for (int round = 0; round < 1000; ++round) compiled();
   }
   EXPECT_EQ(memory_stats(device()).live_bytes, before);
 }

@@ -41,7 +41,7 @@ struct PlanReport {
 std::ostream& operator<<(std::ostream& out, const std::vector<PlanReport>& plans);
 
 struct CompileOptions {
-  // For testing: fills each temporary with NaN before its first write.
+  // For testing: gives every recording a plan, and fills each temporary with NaN before its first write.
   bool poison_temporaries = false;
 };
 

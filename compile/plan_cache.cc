@@ -37,7 +37,7 @@ std::shared_ptr<Plan> PlanCache::find_or_build(const Recording& recording, bool 
     }
     return found->plan;
   }
-  if (!must_build && !is_worth_building(recording.key())) return nullptr;
+  if (!must_build && !options_.poison_temporaries && !is_worth_building(recording.key())) return nullptr;
   auto plan = std::make_shared<Plan>(recording.decode(), options_, std::set<int>());
   ++plans_built_;
   if (entries_.size() == kMostPlans) entries_.erase(std::ranges::min_element(entries_, {}, &Entry::last_use));

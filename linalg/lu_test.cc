@@ -176,7 +176,7 @@ TEST_P(Lu, KeepsANanWithinItsMatrix) {
   });
 }
 
-TEST_P(Lu, GivesLapacksPivots) {
+WEFT_TEST_BOTH_MODES(Lu, GivesLapacksPivots) {
   under_both_settings(device(), [] {
     EXPECT_THAT(lu_factor(tensor({{0, 2, 0}, {0, 0, 3}, {1, 0, 0}}, on(kFloat64))).pivots, Holds({3, 3, 3}));
     // The first of equals, and the larger by one unit in the last place.
@@ -188,7 +188,7 @@ TEST_P(Lu, GivesLapacksPivots) {
   });
 }
 
-TEST_P(Lu, TakesMoreMatricesThanAGridHasRows) {
+WEFT_TEST_BOTH_MODES(Lu, TakesMoreMatricesThanAGridHasRows) {
   const Tensor a = sample({70'000, 3, 3}, on(kFloat64)), b = sample({70'000, 3, 1}, on(kFloat64));
   const auto [packed, pivots] = lu_factor(a);
   under_both_settings(device(),

@@ -33,7 +33,7 @@ TEST_P(Solve, BroadcastsAndTakesVectors) {
   }
 }
 
-TEST_P(Solve, NamesASingularMatrix) {
+WEFT_TEST_BOTH_MODES(Solve, NamesASingularMatrix) {
   const Tensor a = identity_and_singular(on(kFloat64)), b = ones({2}, on(kFloat64));
   EXPECT_REFUSED(solve(a, b), "solve", "matrix 1 is singular");
   EXPECT_REFUSED(inv(a), "inv", "matrix 1 is singular");
@@ -88,7 +88,7 @@ TEST_P(Solve, RefusesSystemsThatDoNotFit) {
   EXPECT_REFUSED(inv(ones({2, 3}, on())), "inv", "square");
 }
 
-TEST_P(Det, KnowsSmallCases) {
+WEFT_TEST_BOTH_MODES(Det, KnowsSmallCases) {
   EXPECT_THAT(det(identity_and_singular(on(kFloat64))), Holds({1, 0}));
   EXPECT_THAT(det(tensor({{0, 2, 0}, {0, 0, 3}, {1, 0, 0}}, on(kFloat64))), Holds(6));
   EXPECT_THAT(det(zeros({2, 0, 0}, on(kFloat64))), Holds({1, 1}));
@@ -105,7 +105,7 @@ Tensor gradient_of_det(const Tensor& values, Device device) {
   return grad({det(a).sum()}, {a})[0];
 }
 
-TEST_P(Det, HasTheCofactorsAsItsGradientAtSingularMatrices) {
+WEFT_TEST_BOTH_MODES(Det, HasTheCofactorsAsItsGradientAtSingularMatrices) {
   EXPECT_THAT(gradient_of_det(tensor({{1, 3}, {2, 6}}, {kFloat64}), device()), Holds({{6, -2}, {-3, 1}}));
   EXPECT_THAT(gradient_of_det(zeros({1, 1}, {kFloat64}), device()), Holds({{1}}));
   EXPECT_THAT(gradient_of_det(ones({3, 3}, {kFloat64}), device()), IsNear(zeros({3, 3})));
@@ -133,7 +133,7 @@ TEST_P(Det, HasSecondDerivativesAtEveryRank) {
   }
 }
 
-TEST_P(VectorNorm, AddsTwentyMillionOnes) {
+WEFT_TEST_BOTH_MODES(VectorNorm, AddsTwentyMillionOnes) {
   EXPECT_THAT(vector_norm(ones({20'000'000, 2}, on()), 2, 0), Holds({4472.136, 4472.136}, 1e-7));
   EXPECT_THAT(vector_norm(ones({20'000'000}, on()), 1), Holds(2e7));
 }

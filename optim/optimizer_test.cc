@@ -160,7 +160,7 @@ TEST_P(Optimizers, AFrozenParameterWaitsUntilItIsUnfrozen) {
   EXPECT_THAT(cat({w, frozen}), Holds({0.5, 0.75}, 1e-6));
 }
 
-TEST_P(Optimizers, AdamUpdatesTheStorageOfATransposedParameter) {
+WEFT_TEST_BOTH_MODES(Optimizers, AdamUpdatesTheStorageOfATransposedParameter) {
   for (const bool is_compiled : {false, true}) {
     const Tensor storage = zeros({2, 3}, on()), w = storage.t();
     optim::Adam adam({w}, {.lr = 1, .eps = 1});

@@ -39,7 +39,7 @@ TEST_P(OptimizerState, ResumesToTheBit) {
                  with<LBFGS>({.max_iter = 2}), leaf());
 }
 
-TEST_P(OptimizerState, IsCopiedNotShared) {
+WEFT_TEST_BOTH_MODES(OptimizerState, IsCopiedNotShared) {
   for (const bool is_compiled : {false, true}) {
     const Tensor p = zeros({}, on()), q = full({}, -1, on());
     SGD first({p}, {.lr = 1, .momentum = 0.5}), second({q});

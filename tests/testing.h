@@ -14,6 +14,18 @@
 #include "weft/weft.h"
 // IWYU pragma: end_exports
 
+// A TEST_P of a WEFT_DEVICE_SUITE whose body runs twice: as it is, and inside compile().
+#define WEFT_TEST_BOTH_MODES(Suite, Name)                                \
+  struct Suite##Name : ::weft::testing::DeviceTest {                     \
+    static void body();                                                  \
+  };                                                                     \
+  TEST_P(Suite, Name) {                                                  \
+    Suite##Name::body();                                                 \
+    SCOPED_TRACE("compiled");                                            \
+    ::weft::compile(&Suite##Name::body, {.poison_temporaries = true})(); \
+  }                                                                      \
+  void Suite##Name::body()
+
 namespace weft::testing {
 
 inline constexpr double kInf = std::numeric_limits<double>::infinity();
