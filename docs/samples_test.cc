@@ -36,6 +36,7 @@ struct Given {
   std::function<Tensor(const Tensor&, const Tensor&)> my_op;
   std::function<void(std::vector<std::string>, std::string, std::vector<std::string>)> inspect;
   Device device;
+  void* cuda_stream;
   std::filesystem::path path;
   int64_t count, epochs, steps;
 };
