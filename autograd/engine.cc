@@ -6,6 +6,7 @@
 
 #include "weft/autograd/anomaly.h"
 #include "weft/autograd/grad.h"
+#include "weft/autograd/gradient_sink.h"
 #include "weft/autograd/primitives.h"
 #include "weft/autograd/tape.h"
 #include "weft/core/tensor_factory.h"
@@ -44,6 +45,7 @@ class Engine {
 
   void run_to_leaves() {
     for (auto& [node, task] : tasks_) task.runs = true;
+    if (GradientSink::is_any_open()) open_sinks();
     run();
   }
 
@@ -71,6 +73,13 @@ class Engine {
     bool runs = false, is_target = false;
   };
   using Tasks = std::pmr::unordered_map<Node*, Task>;
+
+  // A leaf whose gradient goes to a sink.
+  struct Diverted {
+    const Tasks::value_type* leaf;
+    GradientSink::Pass* pass;
+    size_t position;
+  };
 
   static Tensor seed(const char* op, const Tensor& output, const Tensor& cotangent) {
     if (!cotangent.defined()) {
@@ -182,15 +191,50 @@ class Engine {
     }
   }
 
+  void open_sinks() {
+    std::unordered_map<const Node*, const Node*> last_consumers;
+    std::vector<GradientSink*> sinks;
+    std::unordered_map<GradientSink*, std::vector<size_t>> positions;
+    std::unordered_map<GradientSink*, std::vector<const Tasks::value_type*>> leaves;
+    for (const Tasks::value_type* entry : order_) {
+      const Node& node = *entry->first;
+      for (const GradientEdge& edge : node.inputs()) last_consumers[edge.node().get()] = &node;
+      const auto place = node.inputs().empty() ? GradientSink::place_of(node) : std::nullopt;
+      if (!place) continue;
+      if (!leaves.contains(place->sink)) sinks.push_back(place->sink);
+      positions[place->sink].push_back(place->position);
+      leaves[place->sink].push_back(entry);
+    }
+    for (GradientSink* sink : sinks) {
+      std::shared_ptr<GradientSink::Pass> pass = sink->begin_pass(positions[sink]);
+      if (pass == nullptr) continue;
+      for (size_t i = 0; const Tasks::value_type* leaf : leaves[sink])
+        diverted_[last_consumers[leaf->first]].push_back({leaf, pass.get(), positions[sink][i++]});
+      passes_.push_back(std::move(pass));
+    }
+  }
+
+  void feed_sinks(const Node* last_consumer) {
+    const auto found = diverted_.find(last_consumer);
+    if (found == diverted_.end()) return;
+    for (const auto& [leaf, pass, position] : found->second) {
+      call_hooks(*leaf);
+      pass->take(position, std::exchange(grads_of(*leaf)[0], {}));
+    }
+  }
+
   void run() {
     const auto leaves =
         std::ranges::partition_point(order_, [](const auto* entry) { return entry->first->sequence() > 0; });
+    feed_sinks(nullptr);
     for (auto next = order_.begin(); next != leaves; ++next) {
       call_hooks(**next);
       apply(**next);
+      feed_sinks((*next)->first);
     }
     // A hook may throw, so all are called before any grad() changes.
     for (auto next = leaves; next != order_.end(); ++next) call_hooks(**next);
+    for (const auto& pass : passes_) pass->finish();
     for (auto next = leaves; next != order_.end(); ++next) apply(**next);
   }
 
@@ -208,6 +252,9 @@ class Engine {
   // Of the node that is being applied.
   std::vector<uint8_t> needed_;
   std::vector<Tensor> results_;
+  std::vector<std::shared_ptr<GradientSink::Pass>> passes_;
+  // By the node that completes their gradients; null for a leaf that is only an output of the pass.
+  std::unordered_map<const Node*, std::vector<Diverted>> diverted_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <mutex>
 
+#include "weft/autograd/gradient_sink.h"
 #include "weft/autograd/primitives.h"
 #include "weft/autograd/tape.h"
 #include "weft/core/tensor_factory.h"
@@ -28,12 +29,17 @@ class Accumulator final : public Node {
     if (leaf.impl().hooks != nullptr) hooks = {leaf.impl().hooks};
   }
 
-  void apply(Backward& backward) override {
-    const std::shared_ptr<TensorImpl> leaf = leaf_.lock();
+  std::shared_ptr<TensorImpl> leaf() const {
+    std::shared_ptr<TensorImpl> tensor = leaf_.lock();
     // The leaf may have been frozen or moved since the forward pass.
-    if (leaf == nullptr || leaf->edge.node().get() != this) return;
+    return tensor != nullptr && tensor->edge.node().get() == this ? tensor : nullptr;
+  }
+
+  void apply(Backward& backward) override {
+    const std::shared_ptr<TensorImpl> tensor = leaf();
+    if (tensor == nullptr) return;
     const std::scoped_lock lock(mutex_);
-    accumulate(*leaf, backward.grad());
+    accumulate(*tensor, backward.grad());
   }
 
  private:
@@ -42,6 +48,11 @@ class Accumulator final : public Node {
 };
 
 }  // namespace
+
+std::shared_ptr<TensorImpl> leaf_of(const Node& node) {
+  const auto* accumulator = dynamic_cast<const Accumulator*>(&node);
+  return accumulator == nullptr ? nullptr : accumulator->leaf();
+}
 
 void retain(const Tensor& tensor) {
   TensorImpl& impl = tensor.impl();
