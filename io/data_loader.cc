@@ -1,5 +1,6 @@
 #include "weft/io/data_loader.h"
 
+#include <limits>
 #include <utility>
 
 #include "weft/autograd/modes.h"
@@ -8,6 +9,8 @@
 #include "weft/core/random_bits.h"
 #include "weft/io/workers.h"
 #include "weft/ops/creation.h"
+#include "weft/ops/indexing.h"
+#include "weft/ops/pointwise.h"
 #include "weft/ops/random.h"
 
 namespace weft::io {
@@ -33,6 +36,10 @@ struct DataLoaderBase::State {
     if (options.batch_size < 1) fail(kOp, "batch_size must be positive, but is ", options.batch_size);
     if (options.num_workers < 0) fail(kOp, "num_workers must not be negative, but is ", options.num_workers);
     if (options.prefetch_factor < 1) fail(kOp, "prefetch_factor must be positive, but is ", options.prefetch_factor);
+    if (options.shard < 0 || options.shard >= options.shards)
+      fail(kOp, "there is no shard ", options.shard, " of ", options.shards);
+    if (options.batch_size > std::numeric_limits<int64_t>::max() / options.shards)
+      fail(kOp, "batch_size times shards is too large");
     if (options.device) check_exists(kOp, *options.device);
     // Gathering on a GPU only queues a kernel, which leaves nothing for workers to do.
     if (source.device.is_cuda()) options.num_workers = 0;
@@ -40,8 +47,11 @@ struct DataLoaderBase::State {
       uploader.emplace(*options.device, window());
   }
 
+  // Of all shards together.
+  int64_t whole_batch() const { return options.batch_size * options.shards; }
+
   int64_t batches() const {
-    return source.size / options.batch_size + (options.drop_last || source.size % options.batch_size == 0 ? 0 : 1);
+    return source.size / whole_batch() + (options.drop_last || source.size % whole_batch() == 0 ? 0 : 1);
   }
 
   // How many batches may be under way. Even without workers, one is staged while the last is being uploaded.
@@ -53,7 +63,7 @@ struct DataLoaderBase::State {
   // What decides which samples a batch's number stands for.
   std::map<std::string, int64_t> batching() const {
     return {{"samples", source.size},
-            {"batch_size", options.batch_size},
+            {"batch_size", whole_batch()},
             {"shuffle", options.shuffle},
             {"drop_last", options.drop_last}};
   }
@@ -69,8 +79,9 @@ struct DataLoaderBase::State {
     // The same modes on whichever thread this is.
     const NoGrad no_grad;
     const Autocast full_precision(std::nullopt);
-    const int64_t first = number * options.batch_size;
-    const Tensor indices = order.narrow(0, first, std::min(options.batch_size, source.size - first));
+    const int64_t first = number * whole_batch();
+    const int64_t count = std::min(options.batch_size, (order.numel() - first) / options.shards);
+    const Tensor indices = order.narrow(0, first + options.shard * count, count);
     PendingBatch pending{source.gather(indices, splitmix64(epoch_seed()))};
     for (Tensor& tensor : pending.tensors) {
       if (options.device && (tensor.device().is_cuda() || !uploader)) tensor = tensor.to(*options.device);
@@ -87,6 +98,8 @@ struct DataLoaderBase::State {
     if (!order.defined()) {
       const TensorOptions place{kInt64, source.device};
       order = options.shuffle ? randperm(source.size, place, Generator(epoch_seed())) : arange(source.size, place);
+      if (const int64_t over = source.size % options.shards; over > 0)
+        order = index_select(order, 0, arange(source.size - over + options.shards, place) % source.size);
     }
     if (!workers && options.num_workers > 0)
       workers.emplace(options.num_workers, window(), batch, batches(), [this](int64_t number) { return make(number); });

@@ -23,6 +23,9 @@ struct DataLoaderOptions {
   int prefetch_factor = 2;
   // Where batches arrive; by default, where they were made. Copies to a GPU overlap its other work.
   std::optional<Device> device;
+  // Gives part number `shard`, of `shards` equal parts, of each batch of a loader with batch_size * shards. A last
+  // batch that does not divide is filled up with the epoch's first samples. dist::shard() sets both.
+  int shard = 0, shards = 1;
 };
 
 // The part of a DataLoader that does not depend on the number of fields.

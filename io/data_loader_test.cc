@@ -53,6 +53,31 @@ TEST_P(Loader, CutsTensorsIntoBatchesThatAreCopies) {
   EXPECT_EQ(none.epoch(), 1);
 }
 
+TEST_P(Loader, ShardsTakeEqualPartsOfEachWholeBatch) {
+  const auto shard = [](int64_t size, io::DataLoaderOptions options) {
+    io::DataLoader loader(io::dataset(arange(size, on(kInt64))), options);
+    return drain(loader);
+  };
+  EXPECT_THAT(shard(10, {.batch_size = 2, .shard = 0, .shards = 3}), ElementsAre(0, 1, 6, 7));
+  EXPECT_THAT(shard(10, {.batch_size = 2, .shard = 2, .shards = 3}), ElementsAre(4, 5, 0, 1));
+  EXPECT_THAT(shard(8, {.batch_size = 2, .shard = 1, .shards = 3}), ElementsAre(2, 3, 7));
+  EXPECT_THAT(shard(10, {.batch_size = 2, .drop_last = true, .shard = 2, .shards = 3}), ElementsAre(4, 5));
+  EXPECT_THAT(shard(2, {.batch_size = 2, .shard = 4, .shards = 5}), ElementsAre(0));
+  EXPECT_REFUSED(shard(8, {.shard = 2, .shards = 2}), "DataLoader", "no shard 2 of 2");
+  EXPECT_REFUSED(shard(8, {.batch_size = int64_t{1} << 62, .shards = 2}), "DataLoader", "too large");
+}
+
+TEST(LoaderShards, ResumeFromAnyLoaderWithTheSameWholeBatch) {
+  io::DataLoader whole(numbered(12), {.batch_size = 4, .shuffle = true});
+  drain(whole, 0, 1);
+  io::DataLoader half(numbered(12), {.batch_size = 2, .shuffle = true, .num_workers = 2, .shard = 1, .shards = 2});
+  half.prepare_load(whole.state_dict())();
+  io::DataLoader third(numbered(12), {.batch_size = 2, .shuffle = true, .shards = 3});
+  EXPECT_REFUSED(third.prepare_load(whole.state_dict()), "load_state_dict", "batch_size");
+  const Numbers rest = drain(whole, 1);
+  EXPECT_THAT(drain(half, 1), ElementsAre(rest[2], rest[3], rest[6], rest[7]));
+}
+
 TEST_P(Loader, GathersInOneOpPerTensorWithoutLeavingTheDevice) {
   io::DataLoader loader(io::dataset(rand({64, 3}, on()), rand({64}, on())), {.batch_size = 8, .shuffle = true});
   const TransferStats before = transfer_stats();
