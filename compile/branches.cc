@@ -2,6 +2,7 @@
 #include <numeric>
 #include <utility>
 
+#include "weft/compile/communication.h"
 #include "weft/compile/passes.h"
 #include "weft/kernels/schedule.h"
 
@@ -23,6 +24,20 @@ std::vector<int> longest_chain(const Work& work, const Dependencies& dependencie
     chain.push_back(task);
   std::ranges::reverse(chain);
   return chain;
+}
+
+bool communicates(const Task& task) {
+  return task.call && dynamic_cast<const Communication*>(task.call->primitive) != nullptr;
+}
+
+// The place from which the chain waits for the work that lagged: its last, unless it ends in collectives. Then it is
+// the one after its last other call, where the gradients are packed.
+int gathering_place(const Work& work, const std::vector<int>& chain) {
+  const auto is_other_call = [&](int task) { return work.tasks[task].call && !communicates(work.tasks[task]); };
+  const auto tail = std::find_if(chain.rbegin(), chain.rend(), is_other_call).base();
+  const bool ends_in_collectives =
+      std::any_of(tail, chain.end(), [&](int task) { return communicates(work.tasks[task]); });
+  return static_cast<int>((ends_in_collectives ? tail : chain.end() - 1) - chain.begin());
 }
 
 }  // namespace
@@ -56,6 +71,7 @@ void assign_branches(Work& work) {
   const Dependencies dependencies = dependencies_of(work.tasks, work);
   const std::vector<int> chain = longest_chain(work, dependencies);
   const int count = static_cast<int>(work.tasks.size()), last = static_cast<int>(chain.size()) - 1;
+  const int gathering = gathering_place(work, chain);
 
   // For each task, the last place on the chain that it follows, and the first that follows it.
   std::vector<int> after(count, -1), before(count, last + 1);
@@ -66,7 +82,8 @@ void assign_branches(Work& work) {
   // Work that the chain waits for is queued only a little ahead, so that it does not delay the chain's start.
   constexpr int kLead = 3;
   for (int task = 0; task < count; ++task) {
-    after[task] = std::max(after[task], before[task] < last ? before[task] - kLead : std::min(kLead, before[task] - 1));
+    after[task] =
+        std::max(after[task], before[task] < gathering ? before[task] - kLead : std::min(kLead, before[task] - 1));
     for (const int earlier : dependencies[task]) after[task] = std::max(after[task], after[earlier]);
   }
 
@@ -76,7 +93,10 @@ void assign_branches(Work& work) {
   std::ranges::stable_sort(order, {}, [&](int task) { return std::pair(after[task], before[task]); });
   std::vector<Task> tasks = std::exchange(work.tasks, {});
   for (const int task : order) {
-    tasks[task].branch = after[task] == before[task] ? 0 : before[task] < last ? 1 : 2;
+    tasks[task].branch = after[task] == before[task] ? 0
+                         : communicates(tasks[task]) ? 3
+                         : before[task] < gathering  ? 1
+                                                     : 2;
     work.tasks.push_back(std::move(tasks[task]));
   }
 }
