@@ -13,6 +13,7 @@ LAYERS = [
     "optim",
     "io",
     "profile",
+    "dist",
 ]
 
 [package_group(
@@ -24,5 +25,6 @@ weft_library(
     name = "weft",
     hdrs = ["weft.h"],
     visibility = ["//visibility:public"],
-    deps = ["//" + layer for layer in LAYERS],
+    # Programs name //dist themselves, so that only they link MPI.
+    deps = ["//" + layer for layer in LAYERS if layer != "dist"],
 )

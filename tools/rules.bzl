@@ -63,17 +63,18 @@ def embedded_source(name, constant, srcs):
     )
 
 # buildifier: disable=unnamed-macro
-def weft_tests(deps = {}, data = {}, need_cuda = []):
+def weft_tests(deps = {}, data = {}, need_cuda = [], leave_out = []):
     """A GoogleTest program for each *_test.cc in the package.
 
     Args:
       deps: further dependencies, by test name.
       data: files that a test reads, by test name.
       need_cuda: tests that a CPU-only build leaves out.
+      leave_out: tests that need something else that this build lacks.
     """
     for source in native.glob(["*_test.cc"]):
         name = source.removesuffix(".cc")
-        if HAVE_CUDA or name not in need_cuda:
+        if name not in leave_out + if_cuda([], otherwise = need_cuda):
             _weft_test(name = name, deps = deps.get(name, []), data = data.get(name, []))
 
 def weft_records(name):

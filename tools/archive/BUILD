@@ -12,5 +12,8 @@ cc_binary(
     linkshared = True,
     # It is empty without the option that tools/package passes.
     tags = ["manual"],
-    deps = ["//:weft"],
+    deps = [
+        "//:weft",
+        "//dist",
+    ],
 )
