@@ -33,7 +33,7 @@ weft_library(
         "//:weft",
         "//examples:models",
         "//tools:command_line",
-    ],
+    ] + (["//dist"] if name == "train" else []),
 ) for name in [
     "derivatives",
     "losses",

@@ -1,19 +1,21 @@
-// Times one training step of a reference workload, as peers/torch_train.py does, and prints one JSON line.
+// Times one training step of a reference workload, as peers/torch_train.py does, and prints one JSON line. Under a
+// launcher the step is data parallel, and each rank has a whole batch.
 
 #include <format>
 #include <iostream>
 
 #include "weft/benchmarks/timing.h"
 #include "weft/benchmarks/workloads.h"
+#include "weft/dist/dist.h"
 #include "weft/tools/command_line.h"
 
 namespace weft::benchmarks {
 namespace {
 
 struct Options {
-  std::string workload, device = concat(Device::best()), mode = "eager", trace;
+  std::string workload, device, mode = "eager", trace;
   std::optional<int64_t> batch;
-  bool profiles = false;
+  bool profiles = false, lists_buckets = false;
 };
 
 void trace(const std::function<void()>& step, const std::string& path) {
@@ -29,10 +31,17 @@ void trace(const std::function<void()>& step, const std::string& path) {
 
 void run(const Options& options) {
   constexpr int64_t kBatches = 4;
-  const Device device = Device::parse(options.device);
+  const dist::World world(
+      {.device = options.device.empty() ? std::nullopt : std::optional(Device::parse(options.device))});
+  const Device device = world.device();
   Workload workload = workloads().at(options.workload);
   if (options.batch) workload.input = workload.input.with(0, *options.batch);
   Trainer trainer(workload, device);
+  const dist::DataParallel parallel(trainer.model(), world);
+  if (options.lists_buckets) {
+    for (const int64_t bytes : parallel.bucket_sizes()) std::cout << bytes << '\n';
+    return;
+  }
   std::vector<Tensor> inputs, labels;
   for (int batch = 0; batch < kBatches; ++batch) {
     inputs.push_back(workload.is_text ? randint(0, workload.classes, workload.input, {.device = device})
@@ -54,7 +63,9 @@ void run(const Options& options) {
   reset_peak_memory(device);
   step();
   const int64_t peak = memory_stats(device).peak_bytes;
-  const double ms = median_ms(device, step), last_loss = loss.item<double>();
+  // Every rank must take the same number of steps.
+  const auto agree = [&](int64_t calls) { return world.broadcast(full({}, calls, {kInt64, device})).item<int64_t>(); };
+  const double ms = median_ms(device, step, kSecondsPerRun, agree), last_loss = loss.item<double>();
   if (!(last_loss < first_loss))
     fail(options.workload, "the loss went from ", first_loss, " to ", last_loss, " in ", steps, " steps");
   std::cout
@@ -74,11 +85,12 @@ int main(int argc, char** argv) try {
   CLI::App app("Times one training step.");
   weft::benchmarks::Options options;
   app.add_option("workload", options.workload)->required()->check(CLI::IsMember(weft::benchmarks::workloads()));
-  app.add_option("--device", options.device)->capture_default_str();
+  app.add_option("--device", options.device, "By default a GPU if there is one");
   app.add_option("--mode", options.mode)->check(CLI::IsMember({"eager", "compiled"}))->capture_default_str();
   app.add_option("--batch", options.batch, "In place of the workload's own size")->check(CLI::PositiveNumber);
   app.add_flag_callback("--vendor-kernels", [] { weft::set_vendor_kernels(true); }, "Use cuDNN's batch norm");
   app.add_flag("--profile", options.profiles, "Also list the compiled step's kernels and their times");
+  app.add_flag("--buckets", options.lists_buckets, "Only list the bytes of the data-parallel gradient buckets");
   app.add_option("--trace", options.trace, "Also profile three steps, print the totals, and save their trace here")
       ->check(weft::tools::check_output);
   weft::tools::parse_command_line(app, argc, argv);

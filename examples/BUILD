@@ -36,6 +36,7 @@ weft_binary(
         ":fashion_mnist_support",
         ":models",
         "//:weft",
+        "//dist",
     ],
 )
 

@@ -2,11 +2,14 @@
 //
 //   ./bazelw run //examples:fashion_mnist -- [--data DIR] [--device cpu|cuda] [--epochs N] [--checkpoint FILE] [--log
 //   DIR]
+//
+// Under torchrun, mpirun or srun it is data parallel, with each batch shared among the processes.
 
 #include <format>
 #include <iostream>
 #include <optional>
 
+#include "weft/dist/dist.h"
 #include "weft/examples/fashion_mnist_data.h"
 #include "weft/examples/fashion_mnist_options.h"
 #include "weft/examples/models.h"
@@ -18,11 +21,15 @@ namespace {
 
 constexpr int64_t kBatchSize = 128;
 
-void train(nn::Sequential& model, const Dataset& data, const Options& options) {
+void train(nn::Sequential& model, const Dataset& data, const Options& options, const dist::World& world) {
   const Device device = data.images.device();
 
+  // With several processes, backward() now averages their gradients.
+  const dist::DataParallel parallel(model, world);
+
   // The loader cuts the data into batches, in a new random order each epoch.
-  io::DataLoader loader(io::dataset(data.images, data.labels), {.batch_size = kBatchSize, .shuffle = true});
+  io::DataLoader loader(io::dataset(data.images, data.labels),
+                        dist::shard(world, {.batch_size = kBatchSize / world.size(), .shuffle = true}));
   const auto steps_taken = [&] { return loader.epoch() * loader.size() + loader.batch(); };
 
   // The optimizer shares the model's tensors, and the schedule lowers its learning rate to zero by the last step.
@@ -31,12 +38,10 @@ void train(nn::Sequential& model, const Dataset& data, const Options& options) {
 
   // These four are all that a stopped run needs in order to go on.
   const io::CheckpointParts parts = {{"model", model}, {"optimizer", sgd}, {"schedule", schedule}, {"loader", loader}};
-  if (options.checkpoint && exists(*options.checkpoint)) {
-    io::load_checkpoint(*options.checkpoint, parts);
+  if (options.checkpoint && dist::resume(world, *options.checkpoint, parts))
     std::cout << "resuming after epoch " << loader.epoch() << '\n';
-  }
   std::optional<io::SummaryWriter> log;
-  if (options.log) log = io::SummaryWriter(*options.log, {.purge_step = steps_taken() + 1});
+  if (options.log && world.rank() == 0) log = io::SummaryWriter(*options.log, {.purge_step = steps_taken() + 1});
 
   // compile() fuses the forward pass, the backward pass and the update. Without it, the same lines run op by op.
   auto step = compile([&](const Tensor& images, const Tensor& labels) {
@@ -63,9 +68,10 @@ void train(nn::Sequential& model, const Dataset& data, const Options& options) {
       if (log) log->add_scalar("loss", loss, steps_taken());
       progress.advance();
     }
+    world.all_reduce(total_loss, dist::ReduceOp::kMean);
     progress.finish(std::format("loss {:.4f}", (total_loss / loader.size()).item<double>()));
     if (log) log->flush();
-    if (options.checkpoint) io::save_checkpoint(*options.checkpoint, parts);
+    if (options.checkpoint) dist::save_checkpoint(world, *options.checkpoint, parts);
   }
 }
 
@@ -78,7 +84,11 @@ double accuracy(nn::Sequential& model, const Dataset& data) {
 }
 
 void run(const Options& options) {
-  const Device device = options.device.empty() ? Device::best() : Device::parse(options.device);
+  // Without a launcher, the world is this one process.
+  const dist::World world(
+      {.device = options.device.empty() ? std::nullopt : std::optional(Device::parse(options.device))});
+  if (world.rank() != 0) std::cout.setstate(std::ios::failbit);  // Only one process prints.
+  const Device device = world.device();
   const Dataset training = load_fashion_mnist(options.data, "train", device);
   const Dataset test = load_fashion_mnist(options.data, "t10k", device);
   std::cout << "training on " << training.labels.numel() << " images, on " << device.name() << '\n';
@@ -86,7 +96,7 @@ void run(const Options& options) {
   manual_seed(options.seed);
   nn::Sequential model = cnn();
   model.to(device);
-  train(model, training, options);
+  train(model, training, options, world);
   std::cout << std::format("test accuracy: {:.4f}\n", accuracy(model, test));
 }
 
