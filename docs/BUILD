@@ -22,6 +22,9 @@ weft_tests(
             "//nn:records",
             "//ops:records",
         ],
-        "samples_test": [":samples"],
+        "samples_test": [
+            ":samples",
+            "//dist",
+        ],
     },
 )
