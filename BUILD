@@ -14,6 +14,7 @@ LAYERS = [
     "optim",
     "io",
     "profile",
+    "dist",
 ]
 
 [package_group(
@@ -27,5 +28,6 @@ weft_library(
     name = "weft",
     hdrs = ["weft.h"],
     visibility = ["//visibility:public"],
-    deps = ["//" + layer for layer in LAYERS],
+    # Programs name //dist themselves, so that only they link MPI.
+    deps = ["//" + layer for layer in LAYERS if layer != "dist"],
 )

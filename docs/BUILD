@@ -25,6 +25,7 @@ weft_tests(
         "samples_test": [
             ":samples",
             "//interop:eigen",
+            "//dist",
         ],
     },
 )

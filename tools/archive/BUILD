@@ -14,6 +14,7 @@ cc_binary(
     tags = ["manual"],
     deps = [
         "//:weft",
+        "//dist",
         "//interop:dlpack",
     ],
 )
