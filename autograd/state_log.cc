@@ -1,6 +1,7 @@
 #include "weft/autograd/state_log.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "weft/core/tensor_factory.h"
@@ -38,7 +39,8 @@ void Snapshot::restore() const {
 }
 
 void StateLog::undo_writes() const {
-  for (const Snapshot& snapshot : writes) snapshot.restore();
+  // The oldest last, since wrappers of one memory have a snapshot each.
+  for (const Snapshot& snapshot : std::views::reverse(writes)) snapshot.restore();
 }
 
 bool StateLog::has_stale_reads() const {

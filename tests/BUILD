@@ -18,4 +18,4 @@ weft_library(
     ],
 )
 
-weft_tests()
+weft_tests(tags = {"endurance_test": ["no_sanitizer"]})

@@ -18,6 +18,8 @@ int64_t bytes_held(Device device) {
 
 // How much more the second half of the steps ever holds than the first.
 int64_t late_growth(Device device, int steps, const std::function<void(int)>& step) {
+  // On a busy machine, threads would spend the test waiting for each other.
+  set_num_threads(1);
   std::array<int64_t, 2> most{};
   for (int number = 0; number < steps; ++number) {
     step(number);

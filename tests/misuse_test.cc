@@ -145,11 +145,9 @@ TEST_P(Misused, WorksOrThrowsAnError) {
   unsigned refusals = 0;
   for (unsigned seed = 0; seed < trials && !HasFailure(); ++seed) {
     SCOPED_TRACE(concat("seed ", seed));
-    if (getenv("SAY")) std::cerr << seed << ' ';
     EXPECT_NO_THROW(refusals += is_refused(misuses().at(name), seed, device));
   }
   EXPECT_TRUE(refusals > 0 || trials < 500);
-  if (getenv("RATE")) std::cerr << name << ' ' << trials - refusals << '\n';
   EXPECT_THAT(ones({3}, {.device = device}).sum(), Holds(3));
 }
 

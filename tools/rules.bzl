@@ -37,7 +37,7 @@ def weft_library(name, copts = [], vectorize = False, **kwargs):
 def weft_binary(name, **kwargs):
     cc_binary(name = name, copts = _copts(), local_defines = _DEFINES, **kwargs)
 
-def _weft_test(name, deps, data):
+def _weft_test(name, deps, data, tags):
     cc_test(
         name = name,
         srcs = [name + ".cc"],
@@ -46,6 +46,7 @@ def _weft_test(name, deps, data):
         local_defines = _DEFINES,
         deps = deps + ["//tests:harness", "//third_party:gtest_main"],
         data = data,
+        tags = tags,
     )
 
 def embedded_source(name, constant, srcs):
@@ -63,19 +64,20 @@ def embedded_source(name, constant, srcs):
     )
 
 # buildifier: disable=unnamed-macro
-def weft_tests(deps = {}, data = {}, need_cuda = [], leave_out = []):
+def weft_tests(deps = {}, data = {}, tags = {}, need_cuda = [], leave_out = []):
     """A GoogleTest program for each *_test.cc in the package.
 
     Args:
       deps: further dependencies, by test name.
       data: files that a test reads, by test name.
+      tags: by test name.
       need_cuda: tests that a CPU-only build leaves out.
       leave_out: tests that need something else that this build lacks.
     """
     for source in native.glob(["*_test.cc"]):
         name = source.removesuffix(".cc")
         if name not in leave_out + if_cuda([], otherwise = need_cuda):
-            _weft_test(name = name, deps = deps.get(name, []), data = data.get(name, []))
+            _weft_test(name = name, deps = deps.get(name, []), data = data.get(name, []), tags = tags.get(name, []))
 
 def weft_records(name):
     """The package's op records, which its own tests run and the manual's test reads."""
