@@ -40,6 +40,7 @@ class BackwardCall {
 // derivatives too.
 class CustomOp {
  public:
+  // Errors name the op by `name`. Copies share the two functions.
   template <std::invocable<const BackwardCall&> Function>
   CustomOp(std::string_view name, TensorFunction forward, Function backward)
       : CustomOp(name, {std::move(forward), [backward = std::move(backward)](const BackwardCall& call) {

@@ -11,6 +11,7 @@
 
 namespace weft {
 
+// The inputs or outputs of a function that has any number of them.
 using Tensors = std::vector<Tensor>;
 
 namespace detail {

@@ -28,6 +28,7 @@ class Backward {
 
   // The gradient of an output. With several outputs, those that had no effect have an undefined one.
   const Tensor& grad(size_t output = 0) const { return grads_[output]; }
+  // Whether an input's gradient will be used, and handing it over.
   bool needs(size_t input) const { return needed_[input] != 0; }
   void give(size_t input, Tensor grad) { results_[input] = std::move(grad); }
 
@@ -37,6 +38,7 @@ class Backward {
   std::span<Tensor> results_;
 };
 
+// Those of Tensor::register_hook().
 using GradientHooks = Hooks<Tensor(const Tensor&)>;
 
 // An op on the tape.
@@ -52,6 +54,7 @@ class Node : public std::enable_shared_from_this<Node> {
   Node(const char* name, List<TensorRef> outputs, List<TensorRef> inputs);
   virtual ~Node() = default;
 
+  // Gives each input that needs one its gradient.
   virtual void apply(Backward& backward) = 0;
   // Frees the tensors that apply() needs.
   virtual void release() {}
@@ -59,6 +62,7 @@ class Node : public std::enable_shared_from_this<Node> {
   const char* name() const { return name_; }
   // Larger than that of every node that this one depends on.
   uint64_t sequence() const { return sequence_; }
+  // Where each input's gradient goes.
   const std::vector<GradientEdge>& inputs() const { return inputs_; }
   size_t output_count() const { return 1 + more_outputs_.size(); }
   const Output& output(size_t number) const { return number == 0 ? first_output_ : more_outputs_[number - 1]; }
@@ -98,6 +102,7 @@ class Saved {
   // For a result of the op that is being recorded.
   static Saved output(const Tensor& result, int number = 0);
 
+  // False for one that was undefined or not wanted.
   bool holds_tensor() const { return tensor_.defined(); }
   // Throws if the tensor has been written since.
   Tensor operator*() const;
@@ -127,8 +132,10 @@ uint64_t total_version(List<Tensor> tensors);
 // Text that lasts as long as the process, as the names of nodes and primitives must.
 const char* lasting_name(std::string_view name);
 
+// The error of a second backward pass without retain_graph.
 [[noreturn]] void throw_released(const char* op);
 
+// The node that record() makes.
 template <class Function>
 class FunctionNode final : public Node {
  public:

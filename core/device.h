@@ -12,6 +12,7 @@ class Device {
  public:
   // The CPU.
   constexpr Device() = default;
+  // A GPU by CUDA's number for it. Ops check that it exists; this does not.
   static constexpr Device cuda(int index = 0) { return Device(index); }
   // The first GPU if there is one, or else the CPU.
   static Device best();
@@ -35,6 +36,7 @@ class Device {
   int index_ = 0;
 };
 
+// kCuda is always GPU 0, whichever device is current in CUDA.
 inline constexpr Device kCpu;
 inline constexpr Device kCuda = Device::cuda();
 

@@ -26,6 +26,7 @@ enum class DType : uint8_t {
 };
 using enum DType;
 
+// In the enum's order.
 inline constexpr std::array kAllDTypes = {kBool,     kUInt8,   kInt32,   kInt64,     kFloat16,
                                           kBFloat16, kFloat32, kFloat64, kComplex64, kComplex128};
 
@@ -33,6 +34,7 @@ inline constexpr std::array kAllDTypes = {kBool,     kUInt8,   kInt32,   kInt64,
 inline constexpr std::array<int, kAllDTypes.size()> kItemSizes = {1, 1, 4, 8, 2, 2, 4, 8, 8, 16};
 constexpr int itemsize(DType dtype) { return kItemSizes[static_cast<size_t>(dtype)]; }
 
+// Kinds of dtype. Bool is not an integer, and complex types are not floating.
 constexpr bool is_integer(DType dtype) { return dtype >= kUInt8 && dtype <= kInt64; }
 constexpr bool is_half(DType dtype) { return dtype == kFloat16 || dtype == kBFloat16; }
 constexpr bool is_floating(DType dtype) { return dtype >= kFloat16 && dtype <= kFloat64; }

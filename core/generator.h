@@ -12,6 +12,7 @@ namespace weft {
 // Copies of a Generator share the position.
 class Generator {
  public:
+  // `offset` counts the numbers that have been drawn.
   struct State {
     uint64_t seed = 0;
     uint64_t offset = 0;
@@ -19,10 +20,12 @@ class Generator {
     friend bool operator==(const State&, const State&) = default;
   };
 
+  // A sequence of its own, from its start.
   explicit Generator(uint64_t seed);
   // The one that random ops use unless they are given another. Its seed starts as 0.
   static const Generator& global();
 
+  // Putting a state back repeats the draws that followed it.
   State state() const;
   void set_state(State state) const;
 

@@ -5,6 +5,7 @@
 
 namespace weft {
 
+// float's range, with 8 bits of precision. Conversion rounds to the nearest, and ties to even.
 struct BFloat16 {
   BFloat16() = default;
 
@@ -31,6 +32,7 @@ struct BFloat16 {
   unsigned short bits;
 };
 
+// IEEE binary16: 11 bits of precision, and finite up to 65,504. It rounds in the same way.
 struct Float16 {
   Float16() = default;
 

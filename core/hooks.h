@@ -29,6 +29,7 @@ class Hooks {
 
   bool empty() const { return entries_.empty(); }
 
+  // Calls visit(function) for those that have not been removed.
   template <class Visit>
   void for_each(const Visit& visit) const {
     // A copy, because a hook may add another.

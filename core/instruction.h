@@ -46,6 +46,7 @@ class Recorder {
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
+  // Must copy what it keeps, as the instruction only borrows its parts.
   virtual void record(const Instruction& instruction) = 0;
   // Runs what has been recorded, because the host is about to look.
   virtual void flush() = 0;
@@ -92,6 +93,7 @@ void flush();
 // their kernels one by one meanwhile, not as a CUDA graph.
 class LaunchWatcher {
  public:
+  // What is about to be launched. `backend` is Executable::backend().
   struct Label {
     std::string_view primitive;
     std::string_view backend;
@@ -124,6 +126,7 @@ class LaunchWatcher {
 // Lists what this thread executes during its lifetime.
 class LaunchLog final : private LaunchWatcher {
  public:
+  // One launch: the op's name, and "weft" or the library that ran it.
   struct Entry {
     std::string_view primitive;
     std::string_view backend;

@@ -31,6 +31,7 @@ struct Layout {
   Shape memory_order() const;
 };
 
+// Dense strides in row-major order.
 Shape contiguous_strides(const Shape& sizes);
 // Dense strides that lay out the dimensions in `order`, outermost first.
 Shape ordered_strides(const Shape& sizes, const Shape& order);

@@ -10,6 +10,7 @@
 
 namespace weft {
 
+// Of one device, over all threads. Memory that from_blob() wraps does not count.
 struct MemoryStats {
   // Held by tensors and workspaces, as rounded up by the allocator. CPU tensors of up to 128 bytes do not use it.
   int64_t live_bytes = 0;
@@ -19,7 +20,9 @@ struct MemoryStats {
   int64_t cached_bytes = 0;
 };
 
+// It does not wait for the device.
 MemoryStats memory_stats(Device device);
+// Lowers peak_bytes to the present live_bytes.
 void reset_peak_memory(Device device);
 // Returns the cached memory to the system, or to the host's allocator. On a GPU, that waits for the device.
 void empty_cache(Device device);
@@ -49,6 +52,7 @@ struct TransferStats {
   friend bool operator==(const TransferStats&, const TransferStats&) = default;
 };
 
+// Since the thread began.
 TransferStats transfer_stats();
 
 }  // namespace weft

@@ -29,6 +29,7 @@ struct OperandSpec {
   const Shape& strides() const { return layout.strides; }
 };
 
+// In bytes: the widest load that a kernel makes.
 inline constexpr int kMaxAlignment = 16;
 
 // An instruction without its addresses and scalar values. Equal signatures share one Executable.
@@ -52,6 +53,7 @@ struct Launch {
   // Executable::counter_bytes() of zeros, which the launch leaves zero; or null, to share the stream's.
   void* counters = nullptr;
 
+  // Entry `position` of `data`. T is not checked.
   template <class T>
   T* operand(size_t position) const {
     return static_cast<T*>(data[position]);
@@ -63,8 +65,9 @@ class Executable {
  public:
   virtual ~Executable() = default;
 
-  // Who does the work: "weft", "cublaslt", "cudnn", "cusolver", "onednn" or "eigen".
+  // Who does the work: "weft", "cublaslt", "cudnn", "cusolver", "onednn", "eigen", "nccl", "mpi" or "user".
   virtual std::string_view backend() const { return "weft"; }
+  // How much scratch memory, and how much zeroed memory, each Launch must bring.
   virtual size_t workspace_bytes() const { return 0; }
   virtual size_t counter_bytes() const { return 0; }
   // The text of generated GPU kernels.
@@ -90,6 +93,7 @@ class Primitive {
   explicit constexpr Primitive(const char* name) : name_(name) {}
 
   const char* name() const { return name_; }
+  // Chooses the kernel. It may be slow, because the result is cached.
   virtual std::unique_ptr<Executable> prepare(const Signature& signature) const = 0;
 
  protected:

@@ -12,6 +12,7 @@ namespace weft {
 // One number, held without rounding as a bool, an int64, a float64 or a complex128.
 class Scalar {
  public:
+  // Any C++ number converts implicitly. The default is the integer 0.
   constexpr Scalar() = default;
   template <std::integral T>
   constexpr Scalar(T value)

@@ -24,7 +24,7 @@ int get_num_threads();
 // Makes that 1 for the rest of this thread's life, as suits one of many workers.
 void keep_ops_on_this_thread();
 
-// One word, so that every op reads it with one load.
+// What the setters above have chosen. It is one word, so that every op reads it with one load.
 struct alignas(8) Settings {
   bool tf32 = false;
   bool deterministic = false;

@@ -26,12 +26,14 @@ class Shape {
   Shape(std::span<const int64_t> values) {
     for (const int64_t value : values) push_back(value);
   }
+  // `rank` copies of `value`.
   static Shape filled(int rank, int64_t value) {
     Shape shape;
     while (shape.rank_ < rank) shape.push_back(value);
     return shape;
   }
 
+  // As in std::vector: positions are not checked, and do not count from the end.
   int size() const { return rank_; }
   bool empty() const { return rank_ == 0; }
   int64_t operator[](int64_t dim) const { return values_[dim]; }
@@ -43,6 +45,7 @@ class Shape {
   int64_t* begin() { return values_.data(); }
   int64_t* end() { return begin() + rank_; }
 
+  // Growing past kMaxRank throws.
   void push_back(int64_t value) {
     if (rank_ == kMaxRank) too_many_dimensions();
     values_[rank_++] = value;
@@ -64,6 +67,7 @@ class Shape {
     copy[dim] = value;
     return copy;
   }
+  // Of sizes, this is the number of elements.
   int64_t product() const {
     int64_t product = 1;
     for (const int64_t value : *this) product *= value;
@@ -98,6 +102,7 @@ int wrap_dim(std::string_view op, int64_t dim, int rank);
 
 // The shape that both broadcast to.
 Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
+// Whether `from` can be expanded to `to`, leaving `to` as it is.
 bool broadcasts_to(const Shape& from, const Shape& to);
 
 // A set of dimensions: bit d stands for dimension d.
@@ -114,6 +119,7 @@ class Dims {
   Dims(const Shape& dims) : dims_(dims) {}
   Dims(const std::vector<int64_t>& dims) : dims_(dims) {}
 
+  // Throws, naming `op`, for a dimension that is out of range or repeated.
   DimMask mask(std::string_view op, int rank) const;
 
  private:

@@ -20,6 +20,7 @@ class Stateful {
   // so several objects can be loaded all together or not at all.
   virtual std::function<void()> prepare_load(const StateDict& state) = 0;
 
+  // Both halves at once.
   void load_state_dict(const StateDict& state) { prepare_load(state)(); }
 
  protected:

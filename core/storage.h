@@ -17,6 +17,7 @@ struct HostAllocator;
 // which never runs never has any.
 class Storage {
  public:
+  // Memory of its own, from the device's allocator.
   Storage(Device device, size_t bytes) : device_(device), bytes_(bytes) {}
   // Host memory that `owner` keeps alive and that nothing else uses, such as a mapped file.
   Storage(std::byte* data, size_t bytes, std::shared_ptr<const void> owner)
@@ -51,6 +52,7 @@ class Storage {
     return this == &other || ((is_wrapped_ || other.is_wrapped_) && has_memory() && other.has_memory() &&
                               address() < other.address() + other.bytes_ && other.address() < address() + bytes_);
   }
+  // Whether it wraps const memory.
   bool is_read_only() const { return is_read_only_; }
   // Whether the host program may read or write it at any time, because it is wrapped or exported.
   bool is_shared() const { return is_wrapped_ || exports_.load(std::memory_order_relaxed) > 0; }

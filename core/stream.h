@@ -24,7 +24,7 @@ class Stream {
 
   // Makes later work on this stream wait for what `other` holds now. The host does not wait.
   void wait(Stream other) const;
-  // Waits on the host, and throws if finished work met a bad index.
+  // Waits on the host for this stream's work, and throws if finished work met a bad index.
   void synchronize() const;
 
   friend bool operator==(const Stream&, const Stream&) = default;

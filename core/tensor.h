@@ -30,6 +30,7 @@ struct TensorOptions {
   bool requires_grad = false;
 };
 
+// For backward() and grad(). By default a pass frees the tape as it goes.
 struct BackwardOptions {
   // Keeps the saved tensors, so that the tape can be walked again.
   bool retain_graph = false;
@@ -51,10 +52,12 @@ class Tensor {
   Tensor& operator=(Tensor&&) & noexcept = default;
   ~Tensor() = default;
 
+  // Most other methods throw if this is false.
   bool defined() const { return impl_ != nullptr; }
   // Whether both are copies of one handle.
   bool is_same(const Tensor& other) const { return impl_ == other.impl_; }
 
+  // None of these waits for a GPU. Strides count elements, and a dimension may count from the end.
   DType dtype() const;
   Device device() const;
   const Layout& layout() const;
@@ -84,6 +87,8 @@ class Tensor {
   }
 
   // Defined in weft/autograd.
+
+  // Whether ops on this tensor go on the tape.
   bool requires_grad() const;
   // Makes a tensor with no history collect a gradient, or stop.
   const Tensor& requires_grad_(bool required = true) const;
@@ -103,11 +108,15 @@ class Tensor {
   Tensor detach() const;
 
   // Defined in weft/ops.
+
+  // This tensor itself if nothing changes, and otherwise a differentiable copy. Complex to real throws.
   Tensor to(DType dtype) const;
   Tensor to(Device device) const;
   Tensor to(Device device, DType dtype) const;
   Tensor cpu() const { return to(kCpu); }
+  // Always a differentiable copy, in the same memory order.
   Tensor clone() const;
+  // This tensor itself if it is in row-major order, and otherwise such a copy.
   Tensor contiguous() const;
   // Copies all elements, in row-major order and converted to T, to or from host memory.
   template <class T, size_t N>
@@ -130,6 +139,7 @@ class Tensor {
     }
   }
 
+  // Views, as in weft/ops/views.h.
   Tensor view(const Shape& sizes) const;
   Tensor reshape(const Shape& sizes) const;
   Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
@@ -137,8 +147,10 @@ class Tensor {
   Tensor expand(const Shape& sizes) const;
   Tensor permute(const Shape& dims) const;
   Tensor transpose(int64_t dim0, int64_t dim1) const;
+  // t() transposes a tensor of at most two dimensions, and mT() the last two of any batch.
   Tensor t() const;
   Tensor mT() const;  // NOLINT(readability-identifier-naming): PyTorch's name
+  // More of weft/ops/views.h.
   Tensor squeeze(const Dims& dims = {}) const;
   Tensor unsqueeze(int64_t dim) const;
   Tensor select(int64_t dim, int64_t index) const;
@@ -147,9 +159,11 @@ class Tensor {
   // Views along the first dimension.
   Tensor operator[](int64_t index) const { return select(0, index); }
   Tensor operator[](const Slice& range) const { return slice(0, range.start, range.end, range.step); }
+  // NumPy's x[...] and x[...] = values, or += with `accumulate`. weft/ops/indexing.h describes Index.
   Tensor index(List<Index> indices) const;
   const Tensor& index_put_(List<Index> indices, const Operand& values, bool accumulate = false) const;
 
+  // Reductions, as in weft/ops/reduce.h.
   Tensor sum(const Dims& dims = {}, bool keepdim = false) const;
   Tensor mean(const Dims& dims = {}, bool keepdim = false) const;
   Tensor amax(const Dims& dims = {}, bool keepdim = false) const;
@@ -159,7 +173,8 @@ class Tensor {
   Tensor any(const Dims& dims = {}, bool keepdim = false) const;
   Tensor all(const Dims& dims = {}, bool keepdim = false) const;
 
-  // Writes in place. Each throws, and changes nothing, if an argument partly overlaps this tensor.
+  // Writes in place, which return this tensor. Arguments broadcast to it. Each throws, and changes nothing, if an
+  // argument partly overlaps this tensor. Only copy_() takes a source on another device.
   const Tensor& copy_(const Tensor& source) const;
   const Tensor& fill_(const Scalar& value) const;
   const Tensor& zero_() const { return fill_(0); }
@@ -182,6 +197,7 @@ class Tensor {
   const Tensor& tril_(int64_t diagonal = 0) const;
   const Tensor& index_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
   const Tensor& scatter_add_(int64_t dim, const Tensor& index, const Tensor& source) const;
+  // Random values from the global generator.
   const Tensor& uniform_(double low = 0, double high = 1) const;
   const Tensor& normal_(double mean = 0, double deviation = 1) const;
   const Tensor& operator+=(const Operand& other) const { return add_(other); }
@@ -205,6 +221,7 @@ class Tensor {
   std::shared_ptr<TensorImpl> impl_;
 };
 
+// What the copies of a Tensor share. It is for Weft's own packages.
 struct TensorImpl {
   TensorImpl(std::shared_ptr<Storage> storage, const Shape& sizes, const Shape& strides, int64_t offset, DType dtype,
              Device device)
@@ -244,6 +261,7 @@ class Operand {
   Operand(const T& number) : scalar_(number) {}
 
   bool is_tensor() const { return tensor_ != nullptr; }
+  // Each is valid only for its own kind of operand.
   const Tensor& tensor() const { return *tensor_; }
   const Scalar& scalar() const { return scalar_; }
 

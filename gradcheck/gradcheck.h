@@ -7,8 +7,9 @@
 
 namespace weft {
 
+// There is no step size or absolute tolerance to set: the check finds its own.
 struct GradcheckOptions {
-  // 2 also checks the gradient of the gradient, and so on.
+  // 2 also checks the gradient of the gradient, and so on up to 8.
   int order = 1;
   // Compares every entry of the Jacobian. Otherwise random projections come first, and entries only explain a failure.
   bool full = false;
@@ -22,8 +23,10 @@ struct GradcheckOptions {
   uint64_t seed = 0;
 };
 
+// What a check found. Only kRight passes, and kKink under allow_kinks.
 enum class Verdict : uint8_t {
   kRight,
+  // The tape and finite differences disagree by more than their errors explain.
   kWrong,
   // There is no derivative at these inputs, as for ReLU at 0.
   kKink,
@@ -37,6 +40,7 @@ enum class Verdict : uint8_t {
   kNothingChecked,
 };
 
+// True if the check passed, so that it can stand in an `if` or EXPECT_TRUE.
 struct GradcheckResult {
   explicit operator bool() const { return passed; }
 
@@ -46,6 +50,7 @@ struct GradcheckResult {
   Verdict verdict;
 };
 
+// For logs and test failures.
 std::ostream& operator<<(std::ostream& out, Verdict verdict);
 std::ostream& operator<<(std::ostream& out, const GradcheckResult& result);
 

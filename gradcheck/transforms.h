@@ -8,6 +8,7 @@
 
 namespace weft {
 
+// What the forms for one input and one output take.
 using UnaryFunction = std::function<Tensor(const Tensor&)>;
 
 // A function's own value, and a product with its derivative.

@@ -12,12 +12,13 @@ class Builder {
   // Operand numbers count from `first_input` and `first_output`.
   Builder(const char* name, const Signature& signature, int first_input = 0, int first_output = 0);
 
+  // The instruction's operands and attributes.
   const OperandSpec& input(int number) const { return signature_.inputs[first_input_ + number]; }
   const OperandSpec& output(int number) const { return signature_.outputs[first_output_ + number]; }
   int input_count() const { return static_cast<int>(signature_.inputs.size()); }
   int64_t attribute(int number) const { return signature_.attributes[number]; }
 
-  // Sets the iteration space. Call it first.
+  // Sets the iteration space, and the DimMask of the dimensions that reductions combine. Call it first.
   void iterate(const Shape& sizes, int64_t reduced = 0);
   const Shape& sizes() const { return program_.sizes; }
   // The number of values that each reduction combines.
@@ -27,6 +28,7 @@ class Builder {
   Expr load(int number);
   // An input with one value for each result of a reduction: its reduced dimensions have size 1 or are absent.
   Expr load_kept(int number);
+  // The element at offset + the sum of coordinates times strides.
   Expr load(int number, const Shape& strides, int64_t offset = 0);
   // Like load(), but the value is unspecified where it is not `needed`, and a GPU then saves the read.
   Expr load_where(int number, const Expr& needed);
@@ -46,13 +48,14 @@ class Builder {
   // Whether this device has met a bad index that the host has not yet been told of.
   Expr faulted();
 
-  // Outputs that were left out are skipped.
+  // The counterparts of the loads. Outputs that were left out are skipped.
   void store(int number, const Expr& value);
   void store_kept(int number, const Expr& value);
   void store(int number, const Shape& strides, const Expr& value);
   // The counterpart of gather(). Negative positions are skipped.
   void scatter(int number, const Shape& strides, const Expr& position, int64_t granule, const Expr& value, bool add);
 
+  // What has been written, without the nodes that no store needs.
   Program finish() const { return without_dead_code(program_); }
 
  private:

@@ -6,6 +6,7 @@
 
 namespace weft::kernels {
 
+// For use as plain numbers in formulas.
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
@@ -37,12 +38,14 @@ Expr materialize(Program& program, const Expr& x, DType dtype);
 
 // Rounds to `dtype`, and leaves the result in the type that `dtype` is computed in.
 Expr cast(const Expr& x, DType dtype);
+// `a` where the condition holds, and `b` elsewhere. Both are computed.
 Expr where(const Expr& condition, const Expr& a, const Expr& b);
 // `value` where `ok`, and otherwise -1 and a Fault with this message.
 Expr require(const Expr& value, const Expr& ok, const Expr& limit, const char* message);
 // An index into a dimension of `size`, or -1 and a Fault if it is outside. A negative one may count from the end.
 Expr checked_index(const Expr& index, const Expr& size, bool wrap_negative = false);
 
+// Arithmetic and comparisons, as on tensors.
 Expr operator-(const Expr& x);
 Expr operator+(const Expr& a, const Expr& b);
 Expr operator-(const Expr& a, const Expr& b);

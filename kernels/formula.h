@@ -13,6 +13,7 @@ class ProgramPrimitive : public Primitive {
  public:
   using Primitive::Primitive;
 
+  // They must not depend on each other.
   virtual std::vector<Program> programs(const Signature& signature) const = 0;
   std::unique_ptr<Executable> prepare(const Signature& signature) const final {
     return prepare_programs(programs(signature), signature);
@@ -25,6 +26,7 @@ class ProgramPrimitive : public Primitive {
 // A primitive whose kernel is generated, for both devices, from a function that writes its Program.
 class Formula final : public ProgramPrimitive {
  public:
+  // It runs once for each signature, not for each launch.
   using Body = void (*)(Builder&);
 
   // With a Group, an instruction lists any number of groups of operands. The body is applied to each group, and a

@@ -10,6 +10,7 @@ namespace weft::kernels {
 // The kinds of value that an op takes.
 enum Domain : uint8_t { kBools = 1, kIntegers = 2, kReals = 4, kComplexes = 8 };
 
+// Exactly one of the four.
 constexpr Domain domain_of(DType dtype) {
   if (is_complex(dtype)) return kComplexes;
   if (is_floating(dtype)) return kReals;
@@ -86,6 +87,7 @@ enum class Op : uint8_t {
   kIndex,
   kLoad,
 
+  // A load at a computed position, a conversion, a choice, and a check that raises a Fault.
   kGather,
   kCast,
   kWhere,
@@ -103,16 +105,19 @@ enum class Op : uint8_t {
   kSumExp,
   kArgMax,
 
+  // Writes.
   kStore,
   kScatter,
   kScatterAdd,
 };
 
+// These depend on the order of the enumerators.
 constexpr bool is_library_op(Op op) { return op >= Op::kExp && op <= Op::kFmod; }
 constexpr bool is_reduction(Op op) { return op >= Op::kSum && op <= Op::kArgMax; }
 constexpr bool is_write(Op op) { return op >= Op::kStore; }
 constexpr bool is_scatter(Op op) { return op >= Op::kScatter; }
 
+// A function's name in generated code, and the Domains that it takes.
 struct OpInfo {
   std::string_view function;
   int domain = 0;

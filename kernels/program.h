@@ -29,6 +29,7 @@ struct Access {
   friend bool operator==(const Access&, const Access&) = default;
 };
 
+// One operation of a Program. `access` is a position in Program::accesses.
 struct Node {
   static constexpr int kNone = -1;
 

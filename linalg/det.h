@@ -4,9 +4,10 @@
 
 namespace weft::linalg {
 
-// The determinant. Its first two derivatives are right at singular matrices too.
+// One value for each square matrix. Its first two derivatives are right at singular matrices too.
 Tensor det(const Tensor& a);
 
+// Each has the batch's shape.
 struct SignAndLog {
   // Of magnitude 1, or 0 for a singular matrix.
   Tensor sign;

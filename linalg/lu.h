@@ -7,6 +7,7 @@
 
 namespace weft::linalg {
 
+// What lu_solve() takes: (..., n, n) and (..., n).
 struct LuFactors {
   // L below the diagonal, without its ones, and U on and above it. Each matrix is column-major.
   Tensor lu;
@@ -17,6 +18,7 @@ struct LuFactors {
 // Factors square matrices as P L U. It throws if a pivot is exactly zero, and so waits for a GPU.
 LuFactors lu_factor(const Tensor& a, bool pivot = true);
 
+// LuFactors, and which matrices were singular.
 struct LuFactorsAndInfo {
   Tensor lu;
   Tensor pivots;
@@ -27,6 +29,7 @@ struct LuFactorsAndInfo {
 // The same without the check or the wait.
 LuFactorsAndInfo lu_factor_ex(const Tensor& a, bool pivot = true);
 
+// A permutation, a lower triangle with ones on its diagonal, and an upper triangle.
 struct Plu {
   // (..., m, m), or empty without pivoting.
   Tensor p;
@@ -37,6 +40,7 @@ struct Plu {
 // a = p @ l @ u, for matrices of any shape and rank.
 Plu lu(const Tensor& a, bool pivot = true);
 
+// Which system the factors of A are to solve.
 struct LuSolveOptions {
   // False solves X A = B.
   bool left = true;

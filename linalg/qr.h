@@ -7,6 +7,7 @@ namespace weft::linalg {
 // With k = min(m, n), Q has k columns, or m, or is left empty.
 enum class QrMode : uint8_t { kReduced, kComplete, kR };
 
+// (..., m, k) and (..., k, n), or for kComplete (..., m, m) and (..., m, n).
 struct QrFactors {
   // Orthonormal columns.
   Tensor q;

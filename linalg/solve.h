@@ -12,6 +12,7 @@ Tensor solve(const Tensor& a, const Tensor& b, bool left = true);
 // The inverse, with the same check.
 Tensor inv(const Tensor& a);
 
+// What the _ex forms give. A matrix's result means nothing unless its info is 0.
 struct ResultAndInfo {
   Tensor result;
   // int32, one for each matrix of A: 0, or the position (from 1) at which its factorization failed.
@@ -22,6 +23,7 @@ struct ResultAndInfo {
 ResultAndInfo solve_ex(const Tensor& a, const Tensor& b, bool left = true);
 ResultAndInfo inv_ex(const Tensor& a);
 
+// How solve_triangular() reads A, and on which side it stands.
 struct TriangularOptions {
   // Which triangle of A is read.
   bool upper = false;

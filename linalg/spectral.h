@@ -7,8 +7,10 @@
 
 namespace weft::linalg {
 
+// PyTorch's UPLO: the half of the matrix that is read.
 enum class Triangle : uint8_t { kLower, kUpper };
 
+// (..., n) and (..., n, n).
 struct Eigenpairs {
   // Real and ascending.
   Tensor eigenvalues;
@@ -18,8 +20,10 @@ struct Eigenpairs {
 
 // For Hermitian matrices, of which one triangle is read. The gradient is for Hermitian changes of A.
 Eigenpairs eigh(const Tensor& a, Triangle uplo = Triangle::kLower);
+// Only the values, which is faster.
 Tensor eigvalsh(const Tensor& a, Triangle uplo = Triangle::kLower);
 
+// With k = min(m, n): (..., m, k), (..., k) and (..., k, n), unless u and vh are square.
 struct SvdFactors {
   Tensor u;
   // Real and descending.
@@ -29,6 +33,7 @@ struct SvdFactors {
 
 // a = u @ diag(s) @ vh. With `full_matrices`, u and vh are square, and their extra vectors have no gradient.
 SvdFactors svd(const Tensor& a, bool full_matrices = true);
+// Only s, which is faster.
 Tensor svdvals(const Tensor& a);
 
 }  // namespace weft::linalg

@@ -5,14 +5,17 @@
 
 namespace weft::nn {
 
+// max(x, 0), which keeps NaN. Its gradient at 0 is 0.
 Tensor relu(const Tensor& x);
 
 // PyTorch's approximate="none" and "tanh".
 enum class GeluForm : uint8_t { kExact, kTanh };
+// x times the standard normal distribution's cumulative probability at x.
 Tensor gelu(const Tensor& x, GeluForm form = GeluForm::kExact);
 
 // x * sigmoid(x).
 Tensor silu(const Tensor& x);
+// x where it is positive. Elsewhere, negative_slope * x, or alpha * (exp(x) - 1).
 Tensor leaky_relu(const Tensor& x, double negative_slope = 0.01);
 Tensor elu(const Tensor& x, double alpha = 1);
 // log(1 + exp(beta * x)) / beta, or just x where beta * x is past the threshold.

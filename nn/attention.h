@@ -6,9 +6,11 @@
 
 namespace weft::nn {
 
+// By default every query sees every key.
 struct AttentionOptions {
   // Broadcasts to (..., queries, keys). If bool, true lets a query see a key; if floating, it is added to the scores.
   Tensor mask;
+  // Of the attention weights. It applies whenever it is not 0, so pass 0 to evaluate.
   double dropout_p = 0;
   // Whether query i sees only keys 0 to i. It may be combined with a mask.
   bool is_causal = false;

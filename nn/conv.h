@@ -16,6 +16,7 @@ struct Padding : Pair {
 // PyTorch's padding="same", for a stride of 1. An odd total puts the extra zero last.
 inline constexpr Padding kSame(Pair(0), true);
 
+// `dilation` spaces the kernel's taps. With `groups`, each run of input channels has its own run of outputs.
 struct ConvOptions {
   Pair stride = 1;
   Padding padding = 0;
@@ -29,6 +30,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, Co
 // The same for x of (N, C, L) or (C, L), and weight (K, C / groups, length). Each option is one number.
 Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias = {}, ConvOptions options = {});
 
+// Those of the convolution that is transposed: a stride enlarges the result, and padding trims it.
 struct ConvTransposeOptions {
   Pair stride = 1;
   Pair padding = 0;

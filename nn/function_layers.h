@@ -21,9 +21,11 @@ class Lambda : public Layer {
 };
 
 // clang-format off
+// Flatten keeps the batch dimension by default, unlike the function.
 struct Identity : Lambda { Identity(); };
 struct Flatten : Lambda { explicit Flatten(int64_t start_dim = 1, int64_t end_dim = -1); };
 
+// Activations.
 struct ReLU : Lambda { ReLU(); };
 struct LeakyReLU : Lambda { explicit LeakyReLU(double negative_slope = 0.01); };
 struct ELU : Lambda { explicit ELU(double alpha = 1); };
@@ -35,6 +37,7 @@ struct Tanh : Lambda { Tanh(); };
 struct Softmax : Lambda { explicit Softmax(int64_t dim); };
 struct LogSoftmax : Lambda { explicit LogSoftmax(int64_t dim); };
 
+// Pooling and resizing. Upsample is interpolate().
 struct MaxPool2d : Lambda { explicit MaxPool2d(Pair window, MaxPoolOptions options = {}); };
 struct AvgPool2d : Lambda { explicit AvgPool2d(Pair window, AvgPoolOptions options = {}); };
 struct AdaptiveAvgPool2d : Lambda { explicit AdaptiveAvgPool2d(Pair output_size); };
@@ -43,6 +46,7 @@ struct Upsample : Lambda { explicit Upsample(const InterpolateOptions& options);
 struct Pad : Lambda { explicit Pad(const Shape& amounts, PadMode mode = PadMode::kConstant, const Scalar& value = 0); };
 // clang-format on
 
+// It passes its input on unchanged after eval().
 class Dropout : public Layer {
  public:
   explicit Dropout(double p = 0.5);

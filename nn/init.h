@@ -8,6 +8,7 @@
 
 namespace weft::nn::init {
 
+// For tensors of any shape. Random values come from the global generator.
 const Tensor& constant_(const Tensor& tensor, const Scalar& value);
 inline const Tensor& zeros_(const Tensor& tensor) { return constant_(tensor, 0); }
 inline const Tensor& ones_(const Tensor& tensor) { return constant_(tensor, 1); }
@@ -22,7 +23,9 @@ const Tensor& trunc_normal_(const Tensor& tensor, double mean = 0, double deviat
 const Tensor& xavier_uniform_(const Tensor& weight, double gain = 1);
 const Tensor& xavier_normal_(const Tensor& weight, double gain = 1);
 
+// Fan in keeps the variance of the forward pass, and fan out that of the backward pass.
 enum class Fan : uint8_t { kIn, kOut };
+// PyTorch's calculate_gain("relu") and calculate_gain("tanh").
 inline constexpr double kReluGain = std::numbers::sqrt2, kTanhGain = 5.0 / 3;
 
 // Variance gain^2 / fan.

@@ -9,6 +9,7 @@ namespace weft::nn {
 // kLinear is linear along every dimension after the channels. kBilinear is the same, but only for (N, C, H, W).
 enum class Interpolation : uint8_t { kNearest, kLinear, kBilinear };
 
+// The result's size, and how its samples are found.
 struct InterpolateOptions {
   // Give one of the two: a size for each dimension after the channels, or a factor for them all.
   Shape size;

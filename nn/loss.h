@@ -6,9 +6,10 @@
 
 namespace weft::nn {
 
-// kBatchMean divides the sum by the size of the first dimension.
+// How the elements' losses are combined. kNone keeps them all, and kBatchMean divides the sum by the size of the first dimension.
 enum class Reduce : uint8_t { kNone, kMean, kSum, kBatchMean };
 
+// By default, the mean over the targets that are not ignored.
 struct CrossEntropyOptions {
   // Targets with this value count for nothing, in the mean's divisor too.
   int64_t ignore_index = -100;
@@ -23,6 +24,7 @@ struct CrossEntropyOptions {
 // same shape. A class out of range is an error, as in weft/ops/indexing.h.
 Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options = {});
 
+// As in CrossEntropyOptions.
 struct NllLossOptions {
   int64_t ignore_index = -100;
   Reduce reduction = Reduce::kMean;
@@ -34,6 +36,8 @@ Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target, const Nll
 
 // For the rest, one of the two shapes must broadcast to the other. (N, 1) against (N), which is nearly always a slip,
 // is refused.
+
+// The squared and the absolute difference.
 Tensor mse_loss(const Tensor& input, const Tensor& target, Reduce reduction = Reduce::kMean);
 Tensor l1_loss(const Tensor& input, const Tensor& target, Reduce reduction = Reduce::kMean);
 // Quadratic within `beta` of the target, and linear outside.
@@ -44,12 +48,14 @@ Tensor huber_loss(const Tensor& input, const Tensor& target, Reduce reduction = 
 // Of log-probabilities against probabilities, or against their logarithms. The divergence itself is kBatchMean.
 Tensor kl_div(const Tensor& input, const Tensor& target, Reduce reduction = Reduce::kMean, bool log_target = false);
 
+// The weights may be undefined.
 struct BinaryCrossEntropyOptions {
   Reduce reduction = Reduce::kMean;
   // Both broadcast to the logits. The second scales only the positive term.
   Tensor weight, pos_weight;
 };
 
+// Of sigmoid(logits) against probabilities, without overflow for large logits.
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BinaryCrossEntropyOptions& options = {});
 

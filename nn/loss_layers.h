@@ -7,6 +7,7 @@
 
 namespace weft::nn {
 
+// What they share. Call one as loss(input, target).
 class Loss : public Module {
  public:
   using Function = std::function<Tensor(const Tensor& input, const Tensor& target, const Loss& self)>;
@@ -14,6 +15,7 @@ class Loss : public Module {
   Tensor operator()(const Tensor& input, const Tensor& target) const { return function_(input, target, *this); }
   void list(Members& members) override;
 
+  // Those of the options, or undefined.
   Tensor weight, pos_weight;
 
  protected:
@@ -24,6 +26,7 @@ class Loss : public Module {
 };
 
 // clang-format off
+// weft/nn/loss.h describes the arguments.
 struct CrossEntropyLoss : Loss { explicit CrossEntropyLoss(const CrossEntropyOptions& options = {}); };
 struct NLLLoss : Loss { explicit NLLLoss(const NllLossOptions& options = {}); };
 struct BCEWithLogitsLoss : Loss { explicit BCEWithLogitsLoss(const BinaryCrossEntropyOptions& options = {}); };

@@ -16,11 +16,13 @@ class Module;
 // Receives a module's members, each under its PyTorch name. Undefined tensors are skipped.
 class Members {
  public:
+  // A leaf that is trained.
   virtual void parameter(std::string_view name, const Tensor& tensor) = 0;
   // State that is not trained, such as a running mean.
   virtual void buffer(std::string_view name, const Tensor& tensor) = 0;
   // A buffer that keeps its value when a weights file lacks it.
   virtual void optional_buffer(std::string_view name, const Tensor& tensor) { buffer(name, tensor); }
+  // Its members get `name` and a dot before their own names.
   virtual void module(std::string_view name, Module& child) = 0;
   // The modules of a vector or array, as "name.0", "name.1" and so on.
   template <class Range>
@@ -33,8 +35,10 @@ class Members {
   ~Members() = default;
 };
 
+// In the order in which the modules list them.
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
+// For weights whose names or layout differ from the module's.
 struct LoadOptions {
   // Whether missing and unexpected keys are errors. A wrong shape always is.
   bool strict = true;
@@ -74,6 +78,7 @@ class Module : public Stateful {
   NamedTensors named_buffers();
   std::vector<Tensor> parameters();
   std::vector<Tensor> buffers();
+  // Of elements, not of tensors.
   int64_t parameter_count();
   // This module, under "", and all below it.
   std::vector<std::pair<std::string, Module*>> named_modules();
@@ -98,6 +103,7 @@ class Module : public Stateful {
   void zero_grad();
   // Stops the parameters from getting gradients, and drops those that they have, so that optimizers skip them.
   void freeze();
+  // Makes all of them require gradients again.
   void unfreeze();
 
  protected:
@@ -120,6 +126,7 @@ class Layer : public Module {
   Layer(Layer&&) = default;
   ~Layer() override = default;
 
+  // Override this, but call the layer itself, so that its hooks run.
   virtual Tensor forward(const Tensor& x) = 0;
   // forward(), between the hooks.
   Tensor operator()(const Tensor& x);
@@ -153,6 +160,7 @@ class Sequential final : public Layer {
   Sequential& operator=(Sequential&&) = default;
   ~Sequential() override = default;
 
+  // Adds a last layer, of which it keeps its own copy.
   template <std::derived_from<Layer> L>
   void append(L layer) {
     constexpr auto kCopy = [](const Layer& original) -> std::unique_ptr<Layer> {
@@ -171,6 +179,7 @@ class Sequential final : public Layer {
   }
 
   size_t size() const { return layers_.size(); }
+  // Throws if there is no such layer. Cast the result to reach its weights.
   Layer& operator[](size_t position);
 
   Tensor forward(const Tensor& x) override;

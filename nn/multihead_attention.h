@@ -4,6 +4,7 @@
 
 namespace weft::nn {
 
+// `dropout` acts on the attention weights in training, and `bias` on all the projections.
 struct MultiheadAttentionOptions {
   double dropout = 0;
   bool bias = true;
@@ -26,6 +27,7 @@ struct AttentionMasks {
 // PyTorch's module with need_weights=False. Called with one tensor, it is self-attention.
 class MultiheadAttention : public Layer {
  public:
+  // `heads` must divide `width`, which is that of the queries and of the result.
   MultiheadAttention(int64_t width, int64_t heads, MultiheadAttentionOptions options = {});
 
   using Layer::operator();

@@ -6,6 +6,7 @@
 
 namespace weft::nn {
 
+// `momentum` is the batch's share in the running statistics, and `eps` is added to the variance.
 struct BatchNormOptions {
   // Whether to use the batch's own statistics, and move the running ones toward them.
   bool training = false;

@@ -10,6 +10,7 @@
 
 namespace weft::nn {
 
+// Padding is never the maximum, and may be at most half the window.
 struct MaxPoolOptions {
   // By default the window's size.
   std::optional<Pair> stride;
@@ -24,13 +25,16 @@ Tensor max_pool2d(const Tensor& x, Pair window, MaxPoolOptions options = {});
 // Also gives each maximum's place in its image, as y * W + x.
 ValuesAndIndices max_pool2d_with_indices(const Tensor& x, Pair window, MaxPoolOptions options = {});
 
+// As in MaxPoolOptions, but the padding is zeros.
 struct AvgPoolOptions {
   std::optional<Pair> stride;
   Pair padding = 0;
   bool ceil_mode = false;
+  // Whether those zeros count in the divisor.
   bool count_include_pad = true;
 };
 
+// What a last window hangs over in ceil mode never counts.
 Tensor avg_pool2d(const Tensor& x, Pair window, AvgPoolOptions options = {});
 
 // Averages over windows that cover the image and give this many rows and columns.

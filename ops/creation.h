@@ -8,7 +8,7 @@
 
 namespace weft {
 
-// With undefined values.
+// float32 on the CPU, unless the options say otherwise. empty() leaves its values unspecified.
 Tensor empty(const Shape& sizes, TensorOptions options = {});
 Tensor zeros(const Shape& sizes, TensorOptions options = {});
 Tensor ones(const Shape& sizes, TensorOptions options = {});

@@ -27,6 +27,7 @@ class KernelCall {
   T* output(size_t number) const {
     return static_cast<T*>(address(signature_.outputs, number, signature_.inputs.size(), dtype_of<T>()));
   }
+  // Numbers are positions in the lists that run_kernel() was given.
   const Shape& input_sizes(size_t number) const { return operand(signature_.inputs, number).sizes(); }
   const Shape& output_sizes(size_t number) const { return operand(signature_.outputs, number).sizes(); }
   DType input_dtype(size_t number) const { return operand(signature_.inputs, number).dtype; }

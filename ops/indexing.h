@@ -23,6 +23,7 @@ class Index {
   Index(IndexMarker marker) : value_(marker) {}
   Index(Tensor positions) : value_(std::move(positions)) {}
 
+  // Null unless the entry is a T.
   template <class T>
   const T* get() const {
     return std::get_if<T>(&value_);
@@ -38,7 +39,7 @@ Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
 
-// Whole slices along `dim`, by a 1-d index.
+// Whole slices along `dim`, by a 1-d index: those of x, or a copy of x with alpha * source added to them.
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 Tensor index_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source, const Scalar& alpha = 1);
 

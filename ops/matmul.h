@@ -11,6 +11,7 @@ namespace weft {
 Tensor matmul(const Tensor& a, const Tensor& b);
 // x @ weight^T + bias, in one kernel. The bias may be undefined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+// The (m, n) products of two vectors' elements.
 Tensor outer(const Tensor& a, const Tensor& b);
 // The sum of a matrix's diagonal.
 Tensor trace(const Tensor& x);

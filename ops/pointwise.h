@@ -9,11 +9,16 @@
 
 namespace weft {
 
+// The magnitude, which is real for a complex tensor.
 Tensor abs(const Tensor& x);
+// It takes any dtype but bool.
 Tensor neg(const Tensor& x);
+// -1, 0 or 1. Only sgn() takes complex tensors, for which it is x / |x|, or 0.
 Tensor sign(const Tensor& x);
 Tensor sgn(const Tensor& x);
+// x * x, not |x|^2.
 Tensor square(const Tensor& x);
+// From here to digamma(), bools and integers give float32. A real argument outside the domain gives NaN.
 Tensor reciprocal(const Tensor& x);
 Tensor sqrt(const Tensor& x);
 Tensor rsqrt(const Tensor& x);
@@ -35,6 +40,7 @@ Tensor sigmoid(const Tensor& x);
 Tensor erf(const Tensor& x);
 Tensor lgamma(const Tensor& x);
 Tensor digamma(const Tensor& x);
+// These four keep the dtype.
 Tensor floor(const Tensor& x);
 Tensor ceil(const Tensor& x);
 // Halves go to the even neighbour.
@@ -48,14 +54,18 @@ Tensor real(const Tensor& x);
 Tensor imag(const Tensor& x);
 Tensor conj(const Tensor& x);
 Tensor angle(const Tensor& x);
+// From real floating parts.
 Tensor make_complex(const Operand& real, const Operand& imag);
 
+// Bool results. A complex value is finite only if both its parts are.
 Tensor isnan(const Tensor& x);
 Tensor isinf(const Tensor& x);
 Tensor isfinite(const Tensor& x);
 Tensor logical_not(const Tensor& x);
+// For bools and integers.
 Tensor bitwise_not(const Tensor& x);
 
+// Tensors must be on one device. A number never widens a tensor of its own kind: float16 * 0.5 is float16.
 Tensor add(const Operand& a, const Operand& b);
 Tensor sub(const Operand& a, const Operand& b);
 Tensor mul(const Operand& a, const Operand& b);
@@ -64,22 +74,27 @@ Tensor div(const Operand& a, const Operand& b);
 // Python's // and %: the quotient rounds down, and the remainder has the sign of b. An integer b of 0 is an error.
 Tensor floor_divide(const Operand& a, const Operand& b);
 Tensor remainder(const Operand& a, const Operand& b);
+// Integers give an integer.
 Tensor pow(const Operand& base, const Operand& exponent);
+// The angle and the length of the point with these two coordinates.
 Tensor atan2(const Operand& y, const Operand& x);
 Tensor hypot(const Operand& a, const Operand& b);
 // NaN if either is.
 Tensor maximum(const Operand& a, const Operand& b);
 Tensor minimum(const Operand& a, const Operand& b);
 
+// Bool results. Complex numbers have no order.
 Tensor eq(const Operand& a, const Operand& b);
 Tensor ne(const Operand& a, const Operand& b);
 Tensor lt(const Operand& a, const Operand& b);
 Tensor le(const Operand& a, const Operand& b);
 Tensor gt(const Operand& a, const Operand& b);
 Tensor ge(const Operand& a, const Operand& b);
+// Any value but zero counts as true.
 Tensor logical_and(const Operand& a, const Operand& b);
 Tensor logical_or(const Operand& a, const Operand& b);
 Tensor logical_xor(const Operand& a, const Operand& b);
+// For bools and integers.
 Tensor bitwise_and(const Operand& a, const Operand& b);
 Tensor bitwise_or(const Operand& a, const Operand& b);
 Tensor bitwise_xor(const Operand& a, const Operand& b);
@@ -93,18 +108,20 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value);
 // start + weight * (end - start), exact at weights 0 and 1.
 Tensor lerp(const Operand& start, const Operand& end, const Operand& weight);
 
+// With `equal_nan`, two NaNs are close.
 struct CloseOptions {
   double rtol = 1e-5;
   double atol = 1e-8;
   bool equal_nan = false;
 };
 
-// Whether |a - b| <= atol + rtol * |b|: for each element, or for all.
+// Whether |a - b| <= atol + rtol * |b|: for each element, or for all, which waits for a GPU.
 Tensor isclose(const Tensor& a, const Tensor& b, CloseOptions options = {});
 bool allclose(const Tensor& a, const Tensor& b, CloseOptions options = {});
-// Whether the shapes and all elements are equal.
+// Whether the shapes and all elements are equal. It waits for a GPU too.
 bool equal(const Tensor& a, const Tensor& b);
 
+// Operators are the functions above. So `a == b` is a tensor; equal() gives a bool.
 inline Tensor operator-(const Tensor& x) { return neg(x); }
 inline Tensor operator~(const Tensor& x) { return bitwise_not(x); }
 

@@ -22,6 +22,7 @@ using kernels::Expr;
 
 // Which dtypes an op takes, and which it gives.
 struct Typing {
+  // The arguments' common dtype, its real counterpart, or bool.
   enum Result : uint8_t { kCommon, kReal, kTruth };
 
   // The kernels::Domains that the arguments may promote to.
@@ -35,6 +36,7 @@ struct Typing {
   bool selects = false;
 };
 
+// The sets of domains, and the typings, that most ops use.
 inline constexpr int kOrdered = kernels::kBools | kernels::kIntegers | kernels::kReals;
 inline constexpr int kAnyDomain = kOrdered | kernels::kComplexes;
 inline constexpr Typing kAnyTyping{kAnyDomain};
@@ -57,6 +59,7 @@ struct Point {
   T grad, out, x, y, z;
 };
 
+// Its lambdas capture nothing, and it must last as long as the process, like any Primitive.
 class PointwiseOp final : public kernels::ProgramPrimitive {
  public:
   // One gradient per argument, in order. Arguments past the last gradient have none.
@@ -70,6 +73,7 @@ class PointwiseOp final : public kernels::ProgramPrimitive {
         forward_(&call<Forward>),
         gradients_{Gradient{gradients, gradients}...} {}
 
+  // Checks, broadcasts and promotes the arguments, and puts the op on the tape.
   Tensor operator()(List<Operand> args) const;
   // Writes the result to `target`, which is one of the arguments.
   const Tensor& in_place(const Tensor& target, List<Operand> args) const;

@@ -6,11 +6,13 @@
 
 namespace weft {
 
+// Two tensors of one shape. The indices are int64, and say where each value came from.
 struct ValuesAndIndices {
   Tensor values;
   Tensor indices;
 };
 
+// argsort() gives only the indices.
 ValuesAndIndices sort(const Tensor& x, int64_t dim = -1, bool descending = false);
 Tensor argsort(const Tensor& x, int64_t dim = -1, bool descending = false);
 // The k largest or smallest, in order.

@@ -18,14 +18,18 @@ Tensor unflatten(const Tensor& x, int64_t dim, const Shape& sizes);
 
 // Repeats dimensions of size 1, and adds leading ones. -1 keeps a size.
 Tensor expand(const Tensor& x, const Shape& sizes);
+// Reorder dimensions. Dimension i of permute()'s result is dims[i] of x.
 Tensor permute(const Tensor& x, const Shape& dims);
 Tensor transpose(const Tensor& x, int64_t dim0, int64_t dim1);
 Tensor movedim(const Tensor& x, int64_t source, int64_t destination);
 // Removes those of `dims` that have size 1.
 Tensor squeeze(const Tensor& x, const Dims& dims = {});
+// Adds a dimension of size 1, which is `dim` in the result.
 Tensor unsqueeze(const Tensor& x, int64_t dim);
 
+// One position along a dimension, which the result lacks.
 Tensor select(const Tensor& x, int64_t dim, int64_t index);
+// `length` positions from `start`. Unlike slice(), it throws if they pass the end.
 Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length);
 // Python's start:end:step along one dimension.
 Tensor slice(const Tensor& x, int64_t dim, std::optional<int64_t> start = {}, std::optional<int64_t> end = {},

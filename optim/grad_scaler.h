@@ -6,6 +6,7 @@
 
 namespace weft::optim {
 
+// The defaults are PyTorch's.
 struct GradScalerOptions {
   double init_scale = 65536;
   // The scale grows after `growth_interval` good steps in a row, and backs off after each bad one.
@@ -24,6 +25,7 @@ struct GradScalerOptions {
 //   scaler.update();
 class GradScaler final : public Stateful {
  public:
+  // `device` is that of the losses and gradients.
   explicit GradScaler(Device device, const GradScalerOptions& options = {});
   GradScaler(const GradScaler&) = delete;
   GradScaler(GradScaler&&) = default;
@@ -31,6 +33,7 @@ class GradScaler final : public Stateful {
   GradScaler& operator=(GradScaler&&) = default;
   ~GradScaler() = default;
 
+  // The loss times the present scale, to call backward() on.
   Tensor scale(const Tensor& loss) const;
   // Gives the optimizer's gradients their true size. Only needed to use them before step(), as clipping does.
   void unscale_(const Optimizer& optimizer);

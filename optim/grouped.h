@@ -22,10 +22,12 @@ std::string group_prefix(size_t group);
 template <class Options>
 class Grouped : public Optimizer {
  public:
+  // Options that it leaves out get their defaults, not the first group's values.
   virtual void add_param_group(List<Tensor> parameters, const Options& options = {}) {
     add_groups({{{parameters.begin(), parameters.end()}, options}});
   }
 
+  // New options are checked as the constructor's are, and apply from the next step.
   const Options& options(size_t group = 0) const { return options_[existing(group)]; }
   void set_options(const Options& options, size_t group = 0) { options_[existing(group)] = checked(options); }
 
@@ -48,6 +50,7 @@ class Grouped : public Optimizer {
  protected:
   using Optimizer::Optimizer;
 
+  // Adds all of them, or throws and adds none.
   void add_groups(List<ParamGroup<Options>> groups) {
     std::vector<List<Tensor>> parameters;
     std::vector<Options> options;

@@ -4,9 +4,10 @@
 
 namespace weft::optim {
 
-// The values are stored in checkpoints.
+// How far each iteration moves. Checkpoints store these values, so they must not change.
 enum class LineSearch : uint8_t { kNone = 0, kStrongWolfe = 1 };
 
+// The defaults are PyTorch's.
 struct LBFGSOptions {
   double lr = 1;
   // Iterations in one step.
@@ -17,6 +18,7 @@ struct LBFGSOptions {
   double tolerance_grad = 1e-7;
   // A step ends when the loss, or every parameter, changes by less.
   double tolerance_change = 1e-9;
+  // How many past moves estimate the curvature. Each takes two copies of the parameters.
   int64_t history_size = 100;
   // Without one, each iteration moves by `lr` times its direction.
   LineSearch line_search_fn = LineSearch::kNone;

@@ -26,6 +26,7 @@ class Optimizer : public Stateful {
   Optimizer& operator=(Optimizer&&) = default;
   virtual ~Optimizer() = default;
 
+  // One update from the present gradients, which it leaves in place. It does not wait for a GPU.
   void step() { update_all({}); }
   // Calls the closure first, and returns its loss.
   virtual Tensor step(const Closure& closure);
@@ -40,6 +41,7 @@ class Optimizer : public Stateful {
   std::vector<Tensor> parameters() const;
   size_t group_count() const { return group_ends_.size(); }
 
+  // The learning rate of one group, or of the first.
   virtual double lr(size_t group) const = 0;
   double lr() const { return lr(0); }
   // For one group, or by default for all.
@@ -47,6 +49,7 @@ class Optimizer : public Stateful {
   // For Adam and AdamW, this is the first beta.
   virtual void set_momentum(double momentum, size_t group) = 0;
 
+  // The options and each parameter's state, but not the parameters. docs/optim.md lists the keys.
   StateDict state_dict() override;
   std::function<void()> prepare_load(const StateDict& state) final;
 
@@ -58,6 +61,7 @@ class Optimizer : public Stateful {
 
     // Like the parameter, and zero at first. Undefined unless it `is_used`.
     const Tensor& buffer(size_t number, bool is_used = true);
+    // The count of its updates, which is `initial` at first.
     const Tensor& counter(int64_t initial = 0);
   };
 
@@ -72,6 +76,7 @@ class Optimizer : public Stateful {
   Optimizer(const char* name, StateKeys keys) : name_(name), keys_(keys) {}
 
   const char* name() const { return name_; }
+  // `group` itself, or an error if there is none of that number.
   size_t existing(size_t group) const;
   // Adds a group for each list, or throws and adds none.
   void add_parameters(List<List<Tensor>> groups);

@@ -4,6 +4,7 @@
 
 namespace weft::optim {
 
+// The defaults are PyTorch's. `weight_decay` and `maximize` are as in SGDOptions.
 struct RMSpropOptions {
   double lr = 1e-2;
   // How much of the average squared gradient each step keeps.
@@ -16,8 +17,10 @@ struct RMSpropOptions {
   bool maximize = false;
 };
 
+// Divides each gradient by the root of a running average of its square, plus eps.
 class RMSprop final : public Grouped<RMSpropOptions> {
  public:
+  // One group, or several with options of their own.
   explicit RMSprop(List<Tensor> parameters, const RMSpropOptions& options = {})
       : RMSprop({{{parameters.begin(), parameters.end()}, options}}) {}
   explicit RMSprop(List<ParamGroup<RMSpropOptions>> groups);

@@ -19,6 +19,7 @@ class Schedule : public Stateful {
     double lr;
     std::optional<double> momentum;
   };
+  // A group's setting, from its base rate and the steps taken.
   using Curve = std::function<Setting(double base_lr, int64_t step)>;
 
   Schedule(const Schedule&) = delete;
@@ -29,6 +30,7 @@ class Schedule : public Stateful {
 
   // Call it after each step of the optimizer, or after each epoch if its lengths are in epochs.
   void step();
+  // Calls of step() so far, including those before a loaded checkpoint.
   int64_t steps() const { return steps_; }
 
   StateDict state_dict() final;
@@ -72,8 +74,10 @@ class LambdaSchedule final : public Schedule {
   LambdaSchedule(Optimizer& optimizer, std::function<double(int64_t step)> factor);
 };
 
+// How a rate moves between two values: along half a cosine wave, or a straight line.
 enum class Anneal : uint8_t { kCos, kLinear };
 
+// Those of PyTorch's OneCycleLR, whose max_lr is each group's base rate.
 struct OneCycleOptions {
   // The share of the steps in which the rate rises.
   double pct_start = 0.3;

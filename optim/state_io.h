@@ -36,11 +36,13 @@ void check_fields(const char* op, List<Field> fields);
 
 // A state that holds only the name of the class that writes it.
 StateDict new_state(std::string_view kind);
+// Adds each under `prefix` and its name.
 void write_fields(StateDict& state, const std::string& prefix, List<Field> fields);
 
 // Hands out a state's tensors, and throws for one that is missing or does not fit.
 class StateReader {
  public:
+  // Throws unless new_state(kind) began the state.
   StateReader(const StateDict& state, std::string_view kind);
 
   bool has(const std::string& key) const { return state_.contains(key); }
@@ -55,6 +57,7 @@ class StateReader {
   // Throws if the state has a key that nothing asked for.
   void finish() const;
 
+  // Throws, giving the parts as the reason.
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
     fail(kLoadOp, "the state does not fit this ", kind_, ", which is unchanged: ", parts...);

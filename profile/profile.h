@@ -32,6 +32,7 @@ struct Profile {
     double device_microseconds = 0;
   };
 
+  // The most bytes that were live at any launch on one device.
   struct Peak {
     Device device;
     int64_t bytes = 0;
@@ -43,6 +44,7 @@ struct Profile {
     double length() const { return end - start; }
   };
 
+  // One kernel on the timeline: the call that queued it, and when it ran.
   struct Launch {
     // Positions in `ops` and `streams`.
     size_t op = 0, stream = 0;
@@ -50,6 +52,7 @@ struct Profile {
     int64_t live_bytes = 0;
   };
 
+  // One stay in a ProfileRange, on the timeline.
   struct Visit {
     // A position in `ranges`.
     size_t range = 0;
@@ -60,7 +63,6 @@ struct Profile {
   std::vector<Op> ops;
   std::vector<Range> ranges;
   std::vector<Stream> streams;
-  // The most memory that was live at any launch on each device.
   std::vector<Peak> peaks;
 
   // The timeline, and how many launches and visits it had no room for.

@@ -12,6 +12,7 @@ namespace profiling {
 class Session;
 }
 
+// The defaults time every launch.
 struct ProfilerOptions {
   // Only names the launches and ranges for Nsight. Nothing is timed, and the profile is empty.
   bool nvtx_only = false;
