@@ -65,6 +65,13 @@ To cast(From x) {
   }
 }
 
+// A real number is its own.
+template <class T>
+T conjugate(T x) {
+  if constexpr (kIsComplex<T>) x.im = -x.im;
+  return x;
+}
+
 // clang-format off
 template <class T> T neg(T x) { return -x; }
 template <class T> T abs(T x) { return x <= 0 ? 0 - x : x; }

@@ -1,11 +1,5 @@
 namespace weft {
 
-template <class T>
-T conjugate(T x) {
-  if constexpr (math::kIsComplex<T>) x.im = -x.im;
-  return x;
-}
-
 // Solves for kColumns right-hand sides in each group of lanes, with lane l holding rows l, l + kGroup... of them. The
 // factors are read once per group, a column at a time.
 template <int kRows, int kGroup, int kColumns, bool kAdjoint, class T>
@@ -16,7 +10,7 @@ void solve_in_registers(const SolveShape& shape, const T* lu, const int* pivots,
   const int64 first_column = (part - matrix * parts) * kColumns;
   lu += matrix * shape.lu.matrix;
   const auto factor = [&](int row, int column) {
-    return kAdjoint ? conjugate(lu[column * shape.lu.row + row * shape.lu.column])
+    return kAdjoint ? math::conjugate(lu[column * shape.lu.row + row * shape.lu.column])
                     : lu[row * shape.lu.row + column * shape.lu.column];
   };
 

@@ -20,12 +20,6 @@ auto real_part(T x) {
   }
 }
 
-template <class T>
-T conjugate(T x) {
-  if constexpr (math::kIsComplex<T>) x.im = -x.im;
-  return x;
-}
-
 // LAPACK and cuSOLVER rank complex pivots by |re| + |im|.
 template <class T>
 auto pivot_rank(T x) {
@@ -112,7 +106,7 @@ template <class T>
 void factor_cholesky_leaf(Block<T> a, int64_t* failure) {
   for (int64_t k = 0; k < a.cols; ++k) {
     T* column = &a(k, k);
-    for (int64_t j = 0; j < k; ++j) subtract_multiple(column, &a(k, j), conjugate(a(k, j)), a.rows - k);
+    for (int64_t j = 0; j < k; ++j) subtract_multiple(column, &a(k, j), math::conjugate(a(k, j)), a.rows - k);
     if (!(real_part(column[0]) > 0)) {
       *failure = k + 1;
       return;
@@ -128,7 +122,7 @@ void copy_adjoint(const Block<T>& to, const Block<T>& from) {
   constexpr int64_t kStrip = 16;
   for (int64_t first = 0; first < to.cols; first += kStrip) {
     for (int64_t i = 0; i < to.rows; ++i) {
-      for (int64_t j = first; j < std::min(first + kStrip, to.cols); ++j) to(i, j) = conjugate(from(j, i));
+      for (int64_t j = first; j < std::min(first + kStrip, to.cols); ++j) to(i, j) = math::conjugate(from(j, i));
     }
   }
 }
