@@ -26,7 +26,7 @@ int64_t coordinate_count(const Tensor& tensor) {
   return is_inexact(tensor.dtype()) ? tensor.numel() * (is_complex(tensor.dtype()) ? 2 : 1) : 0;
 }
 
-double epsilon_of(DType dtype) {
+double unit_roundoff(DType dtype) {
   switch (real_type(dtype)) {
     case kBFloat16: return 0x1p-8;
     case kFloat16: return 0x1p-11;
@@ -96,7 +96,7 @@ std::string describe_coordinate(int64_t coordinate, const Tensor& model) {
 Probe::Probe(const Problem& problem) : problem_(problem), arguments_(problem.inputs) {
   for (const auto& [name, given, argument] : problem.variables) {
     working_.push_back(argument ? arguments_[*argument] = copy_of(given).requires_grad_() : given);
-    epsilon_ = std::max(epsilon_, epsilon_of(given.dtype()));
+    epsilon_ = std::max(epsilon_, unit_roundoff(given.dtype()));
   }
   const Device device = working_[0].device();
   for (const Tensor& tensor : working_) origins_.push_back(coordinates_of(tensor).to(device));
@@ -106,7 +106,7 @@ Probe::Probe(const Problem& problem) : problem_(problem), arguments_(problem.inp
       if (!output.defined()) fail("gradcheck", "output ", outputs_.size(), " is undefined");
       outputs_.push_back(output.detach());
       count += coordinate_count(output);
-      epsilon_ = std::max(epsilon_, epsilon_of(output.dtype()));
+      epsilon_ = std::max(epsilon_, unit_roundoff(output.dtype()));
     }
     is_connected_ = autograd::reaches_any(outputs, working_);
     for (size_t v = 0; v < working_.size(); ++v) {
