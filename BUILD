@@ -19,7 +19,7 @@ LAYERS = [
 
 [package_group(
     name = "above_" + layer,
-    packages = ["-//" + lower for lower in LAYERS[:position]] + ["public"],
+    packages = ["-//{}/...".format(lower) for lower in LAYERS[:position]] + ["public"],
 ) for position, layer in enumerate(LAYERS)]
 
 exports_files(["README.md"])
