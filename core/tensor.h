@@ -173,8 +173,8 @@ class Tensor {
   Tensor any(const Dims& dims = {}, bool keepdim = false) const;
   Tensor all(const Dims& dims = {}, bool keepdim = false) const;
 
-  // Writes in place, which return this tensor. Arguments broadcast to it. Each throws, and changes nothing, if an
-  // argument partly overlaps this tensor. Only copy_() takes a source on another device.
+  // Writes in place, which return this tensor. Each throws, and changes nothing, if an argument partly overlaps
+  // this tensor. Only copy_() takes a source on another device.
   const Tensor& copy_(const Tensor& source) const;
   const Tensor& fill_(const Scalar& value) const;
   const Tensor& zero_() const { return fill_(0); }

@@ -27,6 +27,6 @@ struct Argument {
 namespace cuda {
 // What KernelCall::launch() calls.
 void launch_source(Stream stream, const SourceLaunch& launch, std::span<const Argument> arguments);
-}
+}  // namespace cuda
 
 }  // namespace weft::kernels

@@ -6,7 +6,8 @@
 
 namespace weft::nn {
 
-// How the elements' losses are combined. kNone keeps them all, and kBatchMean divides the sum by the size of the first dimension.
+// How the elements' losses are combined. kNone keeps them all, and kBatchMean divides the sum by the size of the first
+// dimension.
 enum class Reduce : uint8_t { kNone, kMean, kSum, kBatchMean };
 
 // By default, the mean over the targets that are not ignored.

@@ -16,7 +16,7 @@ Tensor neg(const Tensor& x);
 // -1, 0 or 1. Only sgn() takes complex tensors, for which it is x / |x|, or 0.
 Tensor sign(const Tensor& x);
 Tensor sgn(const Tensor& x);
-// x * x, not |x|^2.
+// x * x, which for a complex x is not |x|^2.
 Tensor square(const Tensor& x);
 // From here to digamma(), bools and integers give float32. A real argument outside the domain gives NaN.
 Tensor reciprocal(const Tensor& x);
