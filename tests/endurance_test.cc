@@ -62,12 +62,22 @@ TEST_P(Endurance, AHundredThousandStepsStayFlat) {
 TEST_P(Endurance, FiveThousandShapesStayBounded) {
   Training training(nn::Sequential{nn::Linear(8, 4), nn::LayerNorm(4), nn::ReLU(), nn::Linear(4, 2)}, device());
   const auto compiled = compile(std::ref(training));
+  const Tensor filter = randn({2, 8, 1}, on());
   const auto step = [&](int number) {
     const Tensor x = randn({1 + number * 1777 % 5000, 8}, on());
     number % 2 == 0 ? training(x) : compiled(x);
+    // cuDNN times its engines for each shape, which is slow.
+    if (device().is_cpu() || number % 250 == 0) nn::conv1d(x.t(), filter);
   };
   EXPECT_LT(late_growth(device(), 5000, step), 4 << 20);
   EXPECT_LE(compiled.plans_built(), 8);
+}
+
+TEST_P(Endurance, OldPlansMakeWayForNewOnes) {
+  const auto compiled = compile([](const Tensor& x) { return tanh(x - flip(exp(x), {0})); });
+  const auto step = [&](int number) { compiled(ones({1 + number / 8, 8}, on())); };
+  EXPECT_LT(late_growth(device(), 10'000, step), 2 << 20);
+  EXPECT_GT(compiled.plans_built(), 500);
 }
 
 }  // namespace

@@ -71,8 +71,10 @@ WEFT_TEST_BOTH_MODES(Hard, EmptyReductions) {
   EXPECT_THAT(ones({2, 1}, on()).expand({2, 0}).sum(1), Holds({0, 0}));
   EXPECT_REFUSED(x.amax(1), "amax", "empty");
   EXPECT_EQ(x.amax(0).sizes(), Shape({0}));
-  full({2, 3, 4}, kNan, on());
-  EXPECT_THAT(matmul(zeros({2, 3, 0}, on()), zeros({2, 0, 4}, on())), IsNear(zeros({2, 3, 4})));
+  for (const int64_t columns : {4, 4096}) {
+    full({2, 3, columns}, kNan, on()).data_ptr();
+    EXPECT_THAT(matmul(zeros({2, 3, 0}, on()), zeros({2, 0, columns}, on())), IsNear(zeros({2, 3, columns})));
+  }
 }
 
 WEFT_TEST_BOTH_MODES(Hard, IgnoredTargetsCountForNothing) {
@@ -127,18 +129,19 @@ WEFT_TEST_BOTH_MODES(Hard, ProductsWithZerosHaveTwoRightDerivatives) {
 
 WEFT_TEST_BOTH_MODES(Hard, BatchesPastTheGridLimit) {
   constexpr int64_t kBatch = 70'000;
-  const Tensor x = randn({kBatch, 2, 2, 2}, on()), last = x[Slice(-1)];
-  const auto expect_same_last = [&](const std::function<Tensor(const Tensor&)>& op) {
-    EXPECT_THAT(op(x)[Slice(-1)], IsNear(op(last), 1e-5));
+  const Tensor x = randn({kBatch, 2, 2, 2}, on());
+  // Each half is within the limit.
+  const auto expect_same_as_halves = [&](const std::function<Tensor(const Tensor&)>& op) {
+    EXPECT_THAT(op(x), IsNear(cat({op(x[Slice(0, kBatch / 2)]), op(x[Slice(kBatch / 2)])}), 1e-5));
   };
-  expect_same_last([](const Tensor& t) { return matmul(t, t); });
-  expect_same_last([](const Tensor& t) { return nn::layer_norm(t, {2, 2}); });
-  expect_same_last([](const Tensor& t) { return nn::max_pool2d(t, 2); });
-  expect_same_last([](const Tensor& t) { return nn::avg_pool2d(t, 2); });
-  expect_same_last([](const Tensor& t) { return softmax(t, 1); });
-  expect_same_last([](const Tensor& t) { return cumsum(t, 1); });
-  expect_same_last([](const Tensor& t) { return sort(t).values; });
-  expect_same_last([&](const Tensor& t) { return nn::conv2d(t, x[Slice(0, 3)]); });
+  expect_same_as_halves([](const Tensor& t) { return matmul(t, t); });
+  expect_same_as_halves([](const Tensor& t) { return nn::layer_norm(t, {2, 2}); });
+  expect_same_as_halves([](const Tensor& t) { return nn::max_pool2d(t, 2); });
+  expect_same_as_halves([](const Tensor& t) { return nn::avg_pool2d(t, 2); });
+  expect_same_as_halves([](const Tensor& t) { return softmax(t, 1); });
+  expect_same_as_halves([](const Tensor& t) { return cumsum(t, 1); });
+  expect_same_as_halves([](const Tensor& t) { return sort(t).values; });
+  expect_same_as_halves([&](const Tensor& t) { return nn::conv2d(t, x[Slice(0, 3)]); });
   EXPECT_THAT(var(nn::batch_norm(x, {}, {}, {}, {}, {.training = true}), {0, 2, 3}), Holds({1, 1}, 1e-4));
 }
 

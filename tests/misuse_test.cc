@@ -79,7 +79,11 @@ const std::map<std::string, Misuse>& misuses() {
       OVERLOAD("split", split(x, size, dim), T x, int64_t size, int64_t dim),
       OVERLOAD("split_by_sizes", split(x, sizes, dim), T x, List<int64_t> sizes, int64_t dim),
       OVERLOAD("to", x.to(device, dtype), T x, Device device, DType dtype),
-      OVERLOAD("item", x.item(), T x),
+      OVERLOAD("item", x.item(), T x), OP(matmul_shares), OP(to_layout),
+      OVERLOAD("tensor", (tensor({a, b}, o)), double a, int64_t b, TensorOptions o),
+      OVERLOAD("from_span", from_span(values, sizes, o), List<double> values, const Shape& sizes, TensorOptions o),
+      OVERLOAD("copy_from", x.copy_from(std::span(values)), T x, List<double> values),
+      OVERLOAD("data", x.data<float>(), T x),
 
       OP(Tensor::size), OP(Tensor::stride), OP(Tensor::t), OP(Tensor::mT), OP(Tensor::clone), OP(Tensor::contiguous),
       OP(Tensor::index), OP(Tensor::index_put_), OP(Tensor::copy_), OP(Tensor::fill_), OP(Tensor::add_),
@@ -89,6 +93,11 @@ const std::map<std::string, Misuse>& misuses() {
       OP(Tensor::index_add_), OP(Tensor::scatter_add_), OP(Tensor::uniform_), OP(Tensor::normal_),
       OP(Tensor::requires_grad_),
       OVERLOAD("backward", ((x * 2).backward(gradient), x.grad()), T x, T gradient),
+      OVERLOAD("grad", grad(outputs, inputs, cotangents), List<Tensor> outputs, List<Tensor> inputs, List<Tensor> cotangents),
+      OVERLOAD("vjp", vjp(sigmoid, x, v), T x, T v), OVERLOAD("jvp", jvp(sigmoid, x, v), T x, T v),
+      OVERLOAD("hvp", hvp(sigmoid, x, v), T x, T v), OVERLOAD("jacobian", jacobian(sigmoid, x), T x),
+      OVERLOAD("hessian", hessian(sigmoid, x), T x), OVERLOAD("checkpoint", checkpoint(sigmoid, x), T x),
+      OVERLOAD("clip_grad_norm_", optim::clip_grad_norm_(xs, most), List<Tensor> xs, double most),
       OVERLOAD("set_grad", (x.set_grad(gradient), x.grad()), T x, T gradient),
 
       OP(relu), OP(gelu), OP(silu), OP(leaky_relu), OP(elu), OP(softplus), OP(dropout), OP(conv1d), OP(conv2d),
@@ -98,6 +107,13 @@ const std::map<std::string, Misuse>& misuses() {
       OP(max_pool2d), OP(max_pool2d_with_indices), OP(avg_pool2d), OP(adaptive_avg_pool2d), OP(constant_),
       OP(trunc_normal_), OP(xavier_uniform_), OP(xavier_normal_), OP(kaiming_uniform_), OP(kaiming_normal_),
       OP(orthogonal_),
+
+      OVERLOAD("Linear", Linear(a, b)(x), int64_t a, int64_t b, T x),
+      OVERLOAD("Conv2d", Conv2d(a, b, size)(x), int64_t a, int64_t b, Pair size, T x),
+      OVERLOAD("Embedding", Embedding(a, b)(x), int64_t a, int64_t b, T x),
+      OVERLOAD("GroupNorm", GroupNorm(a, b)(x), int64_t a, int64_t b, T x),
+      OVERLOAD("MultiheadAttention", MultiheadAttention(a, b)(x), int64_t a, int64_t b, T x),
+      OVERLOAD("Adam", (optim::Adam(xs, {.lr = lr}).step(), true), List<Tensor> xs, double lr),
 
       OP(cholesky), OP(cholesky_ex), OP(cholesky_solve), OP(det), OP(slogdet), OP(pinv), OP(lstsq), OP(lstsq_ex),
       OP(lu_factor), OP(lu_factor_ex), OP(lu), OP(lu_solve), OP(vector_norm), OP(qr), OP(solve), OP(inv), OP(solve_ex),
@@ -115,13 +131,29 @@ void differentiate(const Tensor& result) {
     result.backward(ones_like(result), {.retain_graph = true});
 }
 
-bool is_refused(const Misuse& misuse, unsigned seed, Device device) {
+std::vector<uint64_t> versions_of(const Tensors& tensors) {
+  std::vector<uint64_t> versions;
+  for (const Tensor& tensor : tensors) versions.push_back(tensor.impl().storage->version());
+  return versions;
+}
+
+// Unless `always`, it skips a call whose tensors are all on one device.
+bool is_refused(const Misuse& misuse, unsigned seed, Device device, bool always = true) {
   WildArguments wild(seed, device);
+  const std::function<Tensors()> call = misuse(wild);
+  const Tensors arguments = wild.tensors();
+  if (!always && std::ranges::all_of(arguments, [&](const Tensor& x) { return x.device() == arguments[0].device(); }))
+    return false;
+  const std::vector<uint64_t> versions = versions_of(arguments);
   Tensors results;
   try {
-    results = misuse(wild)();
+    results = seed % 4 == 0 ? compile(call)() : call();
     Stream::current(device).synchronize();
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    // Only a kernel can find a bad index, and by then it may have written other elements.
+    if (versions_of(arguments) != versions) {
+      EXPECT_THAT(error.what(), HasSubstr("is out of range"));
+    }
     return true;
   }
   try {
@@ -140,12 +172,17 @@ TEST_P(Misused, WorksOrThrowsAnError) {
     WEFT_NEEDS_GPU()
   }
   const char* setting = std::getenv("WEFT_MISUSE_TRIALS");
-  // On a GPU, nearly every call that works compiles a kernel.
-  const unsigned trials = setting != nullptr ? std::stoul(setting) : device.is_cpu() ? 500 : 4;
+  const unsigned trials = setting != nullptr ? std::stoul(setting) : device.is_cpu() ? 500 : 60;
+  const Misuse& misuse = misuses().at(name);
   unsigned refusals = 0;
   for (unsigned seed = 0; seed < trials && !HasFailure(); ++seed) {
     SCOPED_TRACE(concat("seed ", seed));
-    EXPECT_NO_THROW(refusals += is_refused(misuses().at(name), seed, device));
+    bool is_wrong = false;
+    ASSERT_NO_THROW(refusals += is_wrong = is_refused(misuse, seed, kCpu));
+    // A right call would mostly compile kernels, which the op records test.
+    if (device.is_cuda()) {
+      EXPECT_TRUE(is_refused(misuse, seed, device, is_wrong) || !is_wrong) << "the CPU refuses this";
+    }
   }
   EXPECT_TRUE(refusals > 0 || trials < 500);
   EXPECT_THAT(ones({3}, {.device = device}).sum(), Holds(3));

@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <unistd.h>
 
 #include <thread>
@@ -24,19 +25,38 @@ TEST_P(Threads, EachHasItsOwnTapeAndModes) {
   EXPECT_THAT(shared.grad(), IsNear(full({4, 4}, 800 * 30)));
 }
 
+TEST_P(Threads, EachMayCompileItsOwnBackwardPass) {
+  std::vector<std::jthread> threads;
+  for (int number = 1; number <= 4; ++number) {
+    threads.emplace_back([number] {
+      const Tensor x = full({4, 4}, number, leaf());
+      const auto pass = compile([&] { matmul(x, x).sum().backward(); });
+      for (int round = 0; round < 200; ++round) pass();
+      EXPECT_THAT(x.grad(), IsNear(full({4, 4}, 1600 * number)));
+    });
+  }
+}
+
 TEST_P(Threads, ShortLivedOnesLeaveNothingBehind) {
   const Tensor x = ones({64, 64}, on());
-  const auto run = [&] { std::jthread([&] { EXPECT_EQ(matmul(x, x)[0][0].item<int>(), 64); }); };
-  run();
+  const auto work = [&] { EXPECT_EQ(matmul(x, x)[0][0].item<int>(), 64); };
+  const auto compiled = compile(work);
+  const auto run = [&](int threads) {
+    for (int i = 0; i < threads; ++i) std::jthread([&] { i % 2 == 0 ? work() : compiled(); });
+  };
+  run(20);
   const MemoryStats before = memory_stats(device());
-  for (int i = 0; i < 500; ++i) run();
+  const int heap = mallinfo().uordblks;
+  run(500);
+  EXPECT_LT(mallinfo().uordblks - heap, 100'000);
   EXPECT_EQ(memory_stats(device()).live_bytes, before.live_bytes);
   EXPECT_EQ(memory_stats(device()).cached_bytes, before.cached_bytes);
 }
 
 double threaded_work() {
   const Tensor x = ones({300, 300});
-  return matmul(x * 2, x).mean().item<double>();
+  const auto work = [&] { return matmul(x * 2, x).mean(); };
+  return ((work() + compile(work)()) / 2).item<double>();
 }
 
 TEST(Processes, AForkedChildComputesAfterItsParentHas) {

@@ -29,6 +29,9 @@ class WildArguments {
     return draw(std::type_identity<std::remove_cvref_t<T>>());
   }
 
+  // All the defined ones so far.
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+
  private:
   template <class T>
   using Type = std::type_identity<T>;
@@ -52,15 +55,17 @@ class WildArguments {
 
   Tensor draw(Type<Tensor> /*type*/) {
     // Later parameters are often optional.
-    if (one_in(++tensor_count_ <= 2 ? 25 : 4)) return {};
+    if (one_in(tensors_.size() < 2 ? 25 : 4)) return {};
     const Shape sizes = !one_in(3) ? usual_sizes_ : one_in(2) ? Shape{2} : fresh_sizes();
     const DType dtype = one_in(4) ? among({kInt64, kInt64, kBool, kInt32, fresh_dtype()}) : usual_dtype_;
-    const TensorOptions options{kFloat32, one_in(10) ? kCpu : device_};
+    const Device device = one_in(10) ? kCpu : device_;
     Tensor tensor =
-        (one_in(10) ? full(sizes, make<double>(), options) : rand(sizes, options) * among({2, 2, 3})).to(dtype);
+        (one_in(10) ? full(sizes, make<double>()) : rand(sizes, {}, Generator(engine_())) * among({2, 2, 3}))
+            .to(dtype)
+            .to(device);
     if (tensor.dim() > 1 && one_in(5)) tensor = tensor.mT();
     if (tensor.dim() > 0 && tensor.size(0) == 1 && one_in(3)) tensor = tensor.expand(tensor.sizes().with(0, 2));
-    return tensor.detach().requires_grad_(is_inexact(dtype) && one_in(2));
+    return tensors_.emplace_back(tensor.detach().requires_grad_(is_inexact(dtype) && one_in(2)));
   }
   int64_t draw(Type<int64_t> /*type*/) {
     return one_in(8) ? among<int64_t>({kLargest, kLargest - 1, -kLargest - 1, -kLargest, kLargest / 2 + 1, 1LL << 44})
@@ -152,7 +157,7 @@ class WildArguments {
   bool has_one_size_;
   Shape usual_sizes_;
   DType usual_dtype_;
-  int tensor_count_ = 0;
+  std::vector<Tensor> tensors_;
   // By Operands.
   std::deque<Tensor> borrowed_;
 };
