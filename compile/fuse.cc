@@ -28,7 +28,9 @@ class Fuser {
     for (Task& task : std::exchange(work_.tasks, {})) {
       const int number = add_group(std::move(task));
       for (int earlier = number - 1; earlier >= std::max(number - kReach, 0); --earlier) {
-        if (groups_[earlier].owner == earlier) try_to_absorb(number, earlier, merge_siblings);
+        // By absorbing others, the later one may have come to precede it.
+        const bool follows = groups_[number].successors.contains(earlier) || has_work_between(number, earlier);
+        if (groups_[earlier].owner == earlier && !follows) try_to_absorb(number, earlier, merge_siblings);
       }
     }
     emit_in_order();

@@ -105,6 +105,12 @@ TEST_P(Fusion, NeighboursThatReadOneInputShareAKernel) {
   EXPECT_EQ(plan.arena_bytes, 0);
 }
 
+TEST_P(Fusion, NeighboursStayApartIfOneFeedsTheOther) {
+  const Tensor x = randn({8, 8}, on()), y = randn({8, 8}, on());
+  // The first joins the last two, which puts them all before the second.
+  plan_of([&] { return Tensors{cumsum(exp(x), 0) * y, sin(x), x + y}; });
+}
+
 TEST_P(Fusion, ACastOfPartsNeedsNoWideCopy) {
   const Tensor x = randn({8, 12}, on(kBFloat16)), y = randn({8, 6}, on());
   const PlanReport plan = plan_of([&] {
