@@ -153,6 +153,15 @@ TEST_F(GpuTest, ALargeReluLeavesItsGradientOneBitPerElement) {
   }
 }
 
+TEST_F(GpuTest, AKernelThatOverwritesItsInputMayAlsoMakeAMask) {
+  const Tensor x = randn({70'001, 72}, {.device = kCuda});
+  const auto body = [&] {
+    const Tensor sums = cumsum(x, 1), mask = sums > 0;
+    return where(mask, cumsum(where(mask, sums, 0), 1), 0);
+  };
+  EXPECT_THAT(compile(body)(), IsNear(body(), 1e-5));
+}
+
 TEST_P(Fusion, TemporariesShareAnArena) {
   const Tensor x = randn({256, 64}, on());
   const PlanReport plan = plan_of([&] {

@@ -35,14 +35,14 @@ void fuse(Work& work);
 // pass of a norm and a ReLU, for one, then reads only the norm's input.
 void recompute_from_shared_loads(Work& work);
 
-namespace cuda {
-// Where a kernel reads a large tensor only to test it, as ReLU's gradient does, has the tensor's maker store the
-// answers as bits.
-void pack_masks(Work& work);
-}  // namespace cuda
-
 // Has a kernel write a result over a temporary that only it reads, such as a loss's gradient over the logits.
 void overwrite_dead_inputs(Work& work);
+
+namespace cuda {
+// Where a kernel reads a large tensor only to test it, as ReLU's gradient does, has the tensor's maker store the
+// answers as bits. That depends on how the kernels are dealt to threads, so no later pass may change their programs.
+void pack_masks(Work& work);
+}  // namespace cuda
 
 // Gives one launch to the small tasks that wait for nothing, such as the casts of all weights but the first few.
 void batch_openers(Work& work);
