@@ -162,6 +162,13 @@ TEST_F(GpuTest, AKernelThatOverwritesItsInputMayAlsoMakeAMask) {
   EXPECT_THAT(compile(body)(), IsNear(body(), 1e-5));
 }
 
+TEST_F(GpuTest, AWideFirstLayerNeedsNoHugeTemporary) {
+  const Tensor sound = ones({16, 1, 1, 300'000}, {kBFloat16, kCuda}), filter = ones({8, 1, 1, 256}, sound.options());
+  auto compiled = compile([&] { return nn::conv2d(sound, filter); });
+  EXPECT_EQ((compiled() != 256).sum().item<int64_t>(), 0);
+  EXPECT_LT(compiled.report().at(0).arena_bytes, 1 << 30);
+}
+
 TEST_P(Fusion, TemporariesShareAnArena) {
   const Tensor x = randn({256, 64}, on());
   const PlanReport plan = plan_of([&] {

@@ -82,11 +82,14 @@ void by_rows(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions&
 
 bool is_thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
   const Tensor &image = tensors[kImage], &filter = tensors[kFilter], &response = tensors[kResponse];
+  // A wide filter with a short stride unfolds to many times the image.
+  const int64_t unfolded_rows = image.sizes().slice(0, 3).product() * response.size(3) * filter.size(3);
   return unknown != kImage && image.device().is_cuda() && is_half(image.dtype()) && !settings().vendor_kernels &&
          options.groups == 1 && options.dilation.w == 1 && image.size(1) % kRowMultiple != 0 &&
          (window_length(filter) <= kLongestWindow || image.size(1) < kRowMultiple) &&
          filter.size(0) % kRowMultiple == 0 && response.numel() / response.size(1) >= kLeastPixels &&
-         std::max({image.numel(), response.numel(), options.stride.h, options.stride.w * image.size(1)}) < 1 << 30;
+         std::max({image.numel(), response.numel(), unfolded_rows, options.stride.h,
+                   options.stride.w * image.size(1)}) < 1 << 30;
 }
 
 void thin_conv(ConvRole unknown, const ByRole<Tensor>& tensors, const ConvOptions& options) {
