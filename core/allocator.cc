@@ -103,8 +103,10 @@ Allocator::Block Allocator::take_cached(Bin bin, void* wanted) {
 Allocator::Block Allocator::allocate_new(size_t bytes, Stream stream) {
   for (const bool is_retry : {false, true}) {
     if (is_retry) {
-      empty_cache();
+      // Owners that wait for queued work may hold memory, and Weft's own goes from them into the cache.
+      if (device_.is_cuda()) gpu_runtime()->synchronize(device_);
       release_finished_owners();
+      empty_cache();
     }
     // Counted first, so that two threads cannot both take the last of the limit.
     live_ += static_cast<int64_t>(bytes);

@@ -80,6 +80,20 @@ TEST_F(GpuTest, AnOwnerWaitsForQueuedWorkButTheHostDoesNot) {
   EXPECT_THAT(memory.mean(), Holds(6));
 }
 
+TEST_F(GpuTest, RunningOutOfMemoryWaitsForOwners) {
+  for (const bool is_delayed : {false, true}) {
+    synchronize(kCuda);
+    set_memory_limit(kCuda, memory_stats(kCuda).live_bytes + kBytes);
+    {
+      const std::shared_ptr<void> memory = to_blob(zeros({kCount}, kOnGpu));
+      delay(Stream::current(kCuda), is_delayed);
+      from_blob(memory.get(), {kCount}, kFloat32, {.device = kCuda, .owner = memory}).add_(1);
+    }
+    EXPECT_NO_THROW(zeros({kCount}, kOnGpu));
+    set_memory_limit(kCuda, std::nullopt);
+  }
+}
+
 TEST_F(GpuTest, WorkIsOrderedWithEveryKindOfHostStream) {
   const HostStream own;
   const Tensor x = ones({64, 64}, kOnGpu), result = zeros({64, 64}, kOnGpu);
