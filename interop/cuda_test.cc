@@ -118,6 +118,20 @@ TEST_F(GpuTest, WorkIsOrderedWithEveryKindOfHostStream) {
   }
 }
 
+TEST_F(GpuTest, TheStepAfterAReportedBadIndexCountsOnAHostStream) {
+  const HostStream host;
+  const StreamGuard guard(host);
+  const Tensor weight = zeros({1}, kOnGpu), bad = tensor({7}).to(kCuda);
+  optim::SGD sgd({weight}, {.lr = 1});
+  weight.set_grad(ones({1}, kOnGpu));
+  for (int round = 0; round < 100; ++round) {
+    index_select(weight, 0, bad);
+    EXPECT_THROW(Stream::current(kCuda).synchronize(), Error);
+    sgd.step();
+  }
+  EXPECT_THAT(weight, Holds({-100}));
+}
+
 TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeItsTensorsAndPlans) {
   const auto step = compile([](const Tensor& x) { return matmul(x, x).mean(); });
   for (int round = 0; round < 6; ++round) {

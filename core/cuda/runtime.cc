@@ -22,6 +22,10 @@ constinit std::array<FaultChannel, kMaxGpus> fault_channels;
 
 cudaEvent_t native(GpuRuntime::Event event) { return static_cast<cudaEvent_t>(event); }
 
+// cudaMemset and cudaMemcpy may return before they have written, and a host's non-blocking stream does not wait for
+// them.
+void wait_for_default_stream() { check(cudaStreamSynchronize(cudaStreamLegacy), "synchronize"); }
+
 class CudaRuntime final : public GpuRuntime {
  public:
   int device_count() override {
@@ -52,6 +56,7 @@ class CudaRuntime final : public GpuRuntime {
     if (message == nullptr) return;  // Another thread is throwing it.
     const Fault fault{report->op, message, report->value, report->limit};
     check(cudaMemset(&channel.flag->raised, 0, sizeof channel.flag->raised), "synchronize");
+    wait_for_default_stream();
     throw_fault(fault);
   }
 
@@ -194,6 +199,7 @@ FaultFlag* fault_flag(Device device) {
     const FaultFlag lowered{0, new (report) Fault};
     check(cudaMalloc(reinterpret_cast<void**>(&channel.flag), sizeof lowered), "allocate");
     check(cudaMemcpy(channel.flag, &lowered, sizeof lowered, cudaMemcpyHostToDevice), "copy");
+    wait_for_default_stream();
     channel.report = lowered.report;
   });
   return channel.flag;
