@@ -23,6 +23,18 @@ void write_share(kernels::Builder& b) {
 
 constexpr kernels::Formula kPack("pack_gradients", write_share, {.inputs = 2, .outputs = 1});
 
+// A bad index makes its rank skip the update. The others must skip it too, or their weights would differ from then on.
+constexpr kernels::Formula kPackFault("pack_fault", [](kernels::Builder& b) {
+  b.iterate({});
+  b.store(0, b.faulted());
+});
+
+constexpr kernels::Formula kCheckFaults(kCollectiveOp, [](kernels::Builder& b) {
+  b.iterate({});
+  const kernels::Expr is_clean = b.load(0) == 0;
+  b.store(0, require(is_clean, is_clean, 0, "another rank met a bad index or label, so all skip their updates"));
+});
+
 }  // namespace
 
 Averaging::Averaging(Channel& channel, Stream side, const std::vector<Tensor>& parameters, std::vector<Bucket> buckets,
@@ -70,7 +82,7 @@ Tensor Averaging::pack(const Bucket& bucket, bool is_last) {
   const auto count = std::ssize(parameters_);
   // New memory each time, because the caller may still hold the last step's gradients.
   Tensor flat =
-      allocate("DataParallel", {bucket.elements + (is_last ? count : 0)}, bucket.dtype, channel_.member().device);
+      allocate("DataParallel", {bucket.elements + (is_last ? count + 1 : 0)}, bucket.dtype, channel_.member().device);
   std::vector<TensorRef> inputs, outputs;
   for (const auto& [position, offset] : bucket.entries) {
     const Tensor &parameter = parameters_[position], &earlier = parameter.impl().grad;
@@ -84,6 +96,8 @@ Tensor Averaging::pack(const Bucket& bucket, bool is_last) {
   if (is_last) {
     users_ = alias(flat, {{count}, {1}, bucket.elements});
     uses_all() ? kernels::fill(users_, 1) : kernels::copy(users_, from_span(is_used_, {count}).to(flat.device()));
+    faults_ = alias(flat, {{}, {}, bucket.elements + count});
+    submit({kPackFault, {}, {faults_}});
   }
   return flat;
 }
@@ -96,6 +110,8 @@ std::vector<bool> Averaging::used_by_any_rank() const {
 void Averaging::finish() {
   if (has_used_side_) Stream::current(side_.device()).wait(side_);
   channel_.check_results();
+  const Tensor unread = allocate("DataParallel", {}, kInt64, side_.device());
+  submit({kCheckFaults, {faults_}, {unread}});
   is_finished_ = true;
   const std::vector<bool> is_used = used_by_any_rank();
   for (size_t position = 0; position < parameters_.size(); ++position) {

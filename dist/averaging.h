@@ -36,8 +36,8 @@ class Averaging final : public autograd::GradientSink::Pass {
   std::vector<bool> is_awaited_;
   std::vector<uint8_t> is_used_;
   std::vector<Tensor> grads_, averages_;
-  // The end of the last bucket: for each parameter, the sum of the ranks' is_used_.
-  Tensor users_;
+  // The end of the last bucket: for each parameter, the sum of the ranks' is_used_, and then that of their fault flags.
+  Tensor users_, faults_;
 
   size_t sent_ = 0;
   bool has_used_side_ = false, is_finished_ = false;

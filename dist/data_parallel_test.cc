@@ -202,6 +202,34 @@ TEST_P(Ranks, KeepTheRestOfTheContract) {
   });
 }
 
+void check_a_bad_index_stops_every_rank(const World& world, bool is_compiled) {
+  Trainee model(0, world.device()), before(0, kCpu);
+  const DataParallel parallel(model, world, kSmallBuckets);
+  optim::SGD sgd = optimizer_for(model);
+  const Tensor x = ones({2, 5}, {kFloat64, world.device()}), y = ones({2, 3}, {kFloat64, world.device()});
+  const auto step = step_of(
+      [&](const Tensor& all, const Tensor& rows) {
+        sgd.zero_grad();
+        model.loss(index_select(all, 0, rows), y).backward();
+        sgd.step();
+      },
+      is_compiled);
+  for (int round = 0; round < 3; ++round) {
+    step(x, tensor({0, 7 * world.rank()}).to(world.device()));
+    EXPECT_THROW(synchronize(world.device()), Error);
+    expect_same_weights(model, before);
+  }
+  step(x, tensor({0, 1}).to(world.device()));
+  EXPECT_FALSE(allclose(model.last.parameters()[0].detach().cpu(), before.last.parameters()[0].detach()));
+}
+
+TEST_P(Ranks, AllSkipAStepWithABadIndex) {
+  if (device().is_cpu()) GTEST_SKIP() << "the CPU throws before the backward pass";
+  on_ranks({}, [](const World& world) {
+    for (const bool is_compiled : {false, true}) check_a_bad_index_stops_every_rank(world, is_compiled);
+  });
+}
+
 TEST_P(Ranks, GiveUpAfterABackwardPassThrows) { on_ranks({.fails = true}, check_an_interrupted_pass_ends_the_world); }
 
 }  // namespace
