@@ -1,4 +1,5 @@
 #include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "weft/dist/testing/trainee.h"
@@ -106,6 +107,17 @@ TEST_P(Ranks, ReportAKilledRankAndResume) {
 TEST_P(Ranks, ReportAStuckRankInsideCompileAndResume) {
   on_ranks({.casualty = 1}, [](const World& world) { lose_rank_one(world, true, kEarly, stay_stuck); });
   on_ranks({}, [](const World& world) { resume_and_finish(world, true); });
+}
+
+TEST_P(Ranks, AllThrowIfOneCannotSaveOrLoad) {
+  on_ranks({}, [](const World& world) {
+    const std::filesystem::path good = shared_folder() / "good", bad = shared_folder() / "bad";
+    dist::save_checkpoint(world, good, {});
+    EXPECT_THROW(dist::save_checkpoint(world, good / "inside_a_file", {}), Error);
+    if (world.rank() == 1) std::ofstream(bad) << "no checkpoint";
+    EXPECT_THROW(dist::resume(world, world.rank() == 0 ? good : bad, {}), Error);
+    world.barrier();
+  });
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <iterator>
 #include <sstream>
 
@@ -17,6 +18,19 @@ constexpr const char* kRandomStates = "dist.random_states";
 
 std::vector<int64_t> of_all_ranks(const World& world, uint64_t number) {
   return world.all_gather(full({}, static_cast<int64_t>(number), {kInt64, world.device()})).to_vector<int64_t>();
+}
+
+// If `work` throws on one rank, all throw. Otherwise the others would go on alone, or wait until the timeout.
+void fail_together(const World& world, const char* op, const std::string& path, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (...) {
+    of_all_ranks(world, 1);
+    throw;
+  }
+  const std::vector<int64_t> failures = of_all_ranks(world, 0);
+  if (const auto first = std::ranges::find(failures, 1); first != failures.end())
+    fail(op, path, ": failed on rank ", first - failures.begin());
 }
 
 }  // namespace
@@ -36,8 +50,9 @@ void save_checkpoint(const World& world, const std::string& path, const io::Chec
   for (int rank = 0; rank < world.size(); ++rank)
     metadata[kRandomStates] += concat(std::to_string(seeds[rank]), ' ', std::to_string(offsets[rank]), ' ');
   world.barrier();
-  if (world.rank() == 0) io::save_checkpoint(path, parts, metadata);
-  world.barrier();
+  fail_together(world, "save_checkpoint", path, [&] {
+    if (world.rank() == 0) io::save_checkpoint(path, parts, metadata);
+  });
 }
 
 std::optional<io::Metadata> resume(const World& world, const std::string& path, const io::CheckpointParts& parts) {
@@ -47,7 +62,8 @@ std::optional<io::Metadata> resume(const World& world, const std::string& path, 
   if (missing == world.size()) return std::nullopt;
   if (missing > 0) fail("resume", path, ": ", missing, " of ", world.size(), " ranks cannot see the file");
 
-  io::Metadata metadata = io::load_checkpoint(path, parts);
+  io::Metadata metadata;
+  fail_together(world, "resume", path, [&] { metadata = io::load_checkpoint(path, parts); });
   std::istringstream text(metadata[kRandomStates]);
   metadata.erase(kRandomStates);
   const std::vector<uint64_t> numbers(std::istream_iterator<int64_t>(text), {});
