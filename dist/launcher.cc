@@ -83,7 +83,10 @@ std::string address(bool is_one_machine) {
 }  // namespace
 
 Placement find_placement() {
-  const auto launcher = std::ranges::find_if(kLaunchers, is_set, &Launcher::sign);
+  // Job scripts written for PyTorch often export WORLD_SIZE, and leave the rank to srun or mpirun.
+  auto launcher =
+      std::ranges::find_if(kLaunchers, [](const Launcher& one) { return is_set(one.sign) && is_set(one.rank); });
+  if (launcher == kLaunchers.end()) launcher = std::ranges::find_if(kLaunchers, is_set, &Launcher::sign);
   if (launcher == kLaunchers.end()) return {};
   const int size = number(launcher->size, 1, std::numeric_limits<int>::max());
   const int rank = number(launcher->rank, 0, size - 1);

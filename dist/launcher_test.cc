@@ -52,6 +52,7 @@ TEST(Launcher, ReadsMpirun) {
 TEST(Launcher, ReadsSrun) {
   EXPECT_THAT(placement_with(kSrun), FieldsAre(9, 16, 1, false, MatchesRegex("rack2gpu03:2[0-9]{4}")));
   const Launched srun(kSrun);
+  EXPECT_EQ(placement_with({{"WORLD_SIZE", "16"}}).rank, 9);
   EXPECT_TRUE(placement_with({{"PMIX_RANK", "9"}}).offers_mpi);
   EXPECT_NE(placement_with({{"SLURM_JOB_ID", "1"}}).address, placement_with({{"SLURM_JOB_ID", "2"}}).address);
 }
