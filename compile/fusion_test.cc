@@ -105,6 +105,12 @@ TEST_P(Fusion, NeighboursThatReadOneInputShareAKernel) {
   EXPECT_EQ(plan.arena_bytes, 0);
 }
 
+TEST_P(Fusion, NeighboursStayApartIfOneFeedsTheOther) {
+  const Tensor x = randn({8, 8}, on()), y = randn({8, 8}, on());
+  // The first joins the last two, which puts them all before the second.
+  plan_of([&] { return Tensors{cumsum(exp(x), 0) * y, sin(x), x + y}; });
+}
+
 TEST_P(Fusion, ACastOfPartsNeedsNoWideCopy) {
   const Tensor x = randn({8, 12}, on(kBFloat16)), y = randn({8, 6}, on());
   const PlanReport plan = plan_of([&] {
@@ -145,6 +151,22 @@ TEST_F(GpuTest, ALargeReluLeavesItsGradientOneBitPerElement) {
               is_packed)
         << compiled.report();
   }
+}
+
+TEST_F(GpuTest, AKernelThatOverwritesItsInputMayAlsoMakeAMask) {
+  const Tensor x = randn({70'001, 72}, {.device = kCuda});
+  const auto body = [&] {
+    const Tensor sums = cumsum(x, 1), mask = sums > 0;
+    return where(mask, cumsum(where(mask, sums, 0), 1), 0);
+  };
+  EXPECT_THAT(compile(body)(), IsNear(body(), 1e-5));
+}
+
+TEST_F(GpuTest, AWideFirstLayerNeedsNoHugeTemporary) {
+  const Tensor sound = ones({16, 1, 1, 300'000}, {kBFloat16, kCuda}), filter = ones({8, 1, 1, 256}, sound.options());
+  auto compiled = compile([&] { return nn::conv2d(sound, filter); });
+  EXPECT_EQ((compiled() != 256).sum().item<int64_t>(), 0);
+  EXPECT_LT(compiled.report().at(0).arena_bytes, 1 << 30);
 }
 
 TEST_P(Fusion, TemporariesShareAnArena) {

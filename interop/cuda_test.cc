@@ -80,6 +80,20 @@ TEST_F(GpuTest, AnOwnerWaitsForQueuedWorkButTheHostDoesNot) {
   EXPECT_THAT(memory.mean(), Holds(6));
 }
 
+TEST_F(GpuTest, RunningOutOfMemoryWaitsForOwners) {
+  for (const bool is_delayed : {false, true}) {
+    synchronize(kCuda);
+    set_memory_limit(kCuda, memory_stats(kCuda).live_bytes + kBytes);
+    {
+      const std::shared_ptr<void> memory = to_blob(zeros({kCount}, kOnGpu));
+      delay(Stream::current(kCuda), is_delayed);
+      from_blob(memory.get(), {kCount}, kFloat32, {.device = kCuda, .owner = memory}).add_(1);
+    }
+    EXPECT_NO_THROW(zeros({kCount}, kOnGpu));
+    set_memory_limit(kCuda, std::nullopt);
+  }
+}
+
 TEST_F(GpuTest, WorkIsOrderedWithEveryKindOfHostStream) {
   const HostStream own;
   const Tensor x = ones({64, 64}, kOnGpu), result = zeros({64, 64}, kOnGpu);
@@ -102,6 +116,20 @@ TEST_F(GpuTest, WorkIsOrderedWithEveryKindOfHostStream) {
       EXPECT_EQ(first, 64) << handle << " in round " << round;
     }
   }
+}
+
+TEST_F(GpuTest, TheStepAfterAReportedBadIndexCountsOnAHostStream) {
+  const HostStream host;
+  const StreamGuard guard(host);
+  const Tensor weight = zeros({1}, kOnGpu), bad = tensor({7}).to(kCuda);
+  optim::SGD sgd({weight}, {.lr = 1});
+  weight.set_grad(ones({1}, kOnGpu));
+  for (int round = 0; round < 100; ++round) {
+    index_select(weight, 0, bad);
+    EXPECT_THROW(Stream::current(kCuda).synchronize(), Error);
+    sgd.step();
+  }
+  EXPECT_THAT(weight, Holds({-100}));
 }
 
 TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeItsTensorsAndPlans) {
