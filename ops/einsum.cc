@@ -42,6 +42,11 @@ Labels parse(std::string_view equation, std::string subscripts, int ellipsis_dim
   return dots == Labels::npos ? subscripts : subscripts.insert(dots, ellipsis_labels(ellipsis_dims));
 }
 
+void check_rank(const char* what, const Labels& labels) {
+  if (labels.size() > kMaxRank)
+    fail("einsum", what, " would have ", labels.size(), " dimensions, but a tensor has at most ", kMaxRank);
+}
+
 struct Term {
   Tensor tensor;
   Labels labels;
@@ -89,14 +94,19 @@ Term contract(Term a, Term b, const Labels& needed) {
   const Labels inner = filtered(a.labels, [&](char label) { return !has(needed, label); });
   const Labels rows = filtered(a.labels, [&](char label) { return !has(b.labels, label); });
   const Labels cols = filtered(b.labels, [&](char label) { return !has(a.labels, label); });
+  check_rank("the product of two operands", batch + rows + cols);
+  const Shape sizes = a.sizes_of(batch + rows) + b.sizes_of(cols);
+  check_sizes("einsum", sizes);
+  // Merging the batch's dimensions may copy, so it is done only to make room for the matrices' two.
+  const Shape stack = batch.size() + 2 > kMaxRank ? Shape{a.sizes_of(batch).product()} : a.sizes_of(batch);
   const auto matrices = [&](const Term& term, const Labels& down, const Labels& across) {
     return term.arranged(batch + down + across)
-        .reshape(term.sizes_of(batch) + Shape{term.sizes_of(down).product(), term.sizes_of(across).product()});
+        .reshape(stack + Shape{term.sizes_of(down).product(), term.sizes_of(across).product()});
   };
   const Tensor left = matrices(a, rows, inner), right = matrices(b, inner, cols);
   if (!inner.empty() && left.dtype() == kBool) fail("einsum", "cannot sum products of bool");
   const Tensor product = inner.empty() ? left * right : matmul(left, right);
-  return {product.reshape(a.sizes_of(batch + rows) + b.sizes_of(cols)), batch + rows + cols};
+  return {product.reshape(sizes), batch + rows + cols};
 }
 
 // A dimension of size 1 broadcasts, so it is dropped from any operand where another has more.
@@ -157,6 +167,7 @@ Tensor einsum(std::string_view equation, List<Tensor> operands) {
     if (!has(all, label) || std::ranges::count(result, label) > 1)
       fail("einsum", "the result's subscript ", label, " must appear once there, and in an operand");
   }
+  check_rank("the result", result);
 
   drop_broadcast_dims(terms);
   Term total = terms[0];

@@ -54,6 +54,16 @@ TEST_P(Products, Einsum) {
   EXPECT_REFUSED(einsum("ij,j", {a, ones({3}, on())}), "einsum", "disagree on subscript j");
 }
 
+TEST_P(Products, EinsumUpToTheLimitsOfATensor) {
+  const Tensor deepest = full(Shape::filled(kMaxRank, 1).with(0, 2), 3, on()), v = ones({2}, on());
+  EXPECT_THAT(einsum("...,...", {deepest, deepest}), IsNear(deepest * 3));
+  EXPECT_THAT(einsum("i...,i...->...", {deepest, deepest}), IsNear(deepest[0] * 6));
+  EXPECT_REFUSED(einsum("...,i", {deepest, v}), "einsum", "the result would have 17 dimensions");
+  EXPECT_REFUSED(einsum("...,i,i->...", {deepest, v, v}), "einsum", "two operands would have 17 dimensions");
+  const Tensor long_row = v[0].expand({1 << 25});
+  EXPECT_REFUSED(einsum("i,j", {long_row, long_row}), "einsum", "2^48");
+}
+
 TEST_F(GpuTest, DevicesAgreeOnWideIntegerProducts) {
   const Tensor a = randint(0, 1001, {3, 512, 512}, {kFloat32}), b = randint(0, 1001, {3, 512, 512}, {kFloat32});
   for (const Tensor& right : {b, b[0], b.mT()}) {
