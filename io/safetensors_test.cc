@@ -53,6 +53,8 @@ TEST(Safetensors, NamesWhatIsWrong) {
       {"\x80\2\x8a\nl\xfc\x9c\x46\xf9", "pickle"},
       {"\x93NUMPY\1\0v\0"s, "load_npy"},
       {"Entry not found", "not a safetensors file"},
+      {"\x01\xe1\xf5\x05\0\0\0\0{"s, "100000001 bytes, past the limit of 100 MB"},
+      {only(entry("a", "U8", "1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1", 0, 1), "x"), "at most 16 dimensions"},
       {packed("{"), "not valid JSON"},
       {packed("[]"), "not a JSON object"},
       {packed("{\"a\":" + std::string(10000, '[')), "nested too deeply"},

@@ -68,7 +68,7 @@ Tensor decoded(const File& file, const StoredTensor& stored, const Tensor& raw) 
 Shape checked_shape(const File& file, const std::string& label, const std::vector<uint64_t>& sizes) {
   try {
     Shape shape;
-    for (const uint64_t size : sizes) shape.push_back(static_cast<int64_t>(std::min<uint64_t>(size, kMaxElements + 1)));
+    for (const uint64_t size : sizes) shape.push_back(static_cast<int64_t>(std::min<uint64_t>(size, INT64_MAX)));
     check_sizes("shape", shape);
     return shape;
   } catch (const Error& error) {
