@@ -28,12 +28,15 @@ weft_library(
     name = "test_files",
     testonly = True,
     hdrs = ["test_files.h"],
+    visibility = ["//kernels:__pkg__"],
     deps = ["//tests:harness"],
 )
 
 FILE_TESTS = [
     "checkpoint_test",
+    "killed_save_test",
     "npy_test",
+    "python_files_test",
     "resume_test",
     "safetensors_test",
     "shards_test",

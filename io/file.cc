@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <filesystem>
 #include <random>
 #include <system_error>
@@ -13,7 +14,10 @@
 namespace weft::io {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr mode_t kNewFileMode = 0666;
+constexpr std::string_view kTemporaryPrefix = ".weft-", kTemporarySuffix = ".tmp";
 
 // What people most often have in place of the file that they meant. Empty if it is none of those.
 std::string_view recognize(std::string_view start) {
@@ -30,6 +34,20 @@ std::string_view recognize(std::string_view start) {
   start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n\xef\xbb\xbf"), start.size()));
   if (start.starts_with('<')) return "an HTML or XML page, such as a failed download leaves";
   return {};
+}
+
+// Deletes the temporary files of killed saves. Age tells them from those of running saves, as locks would not on every
+// network file system. The limit on names keeps a save into a huge folder quick.
+void remove_abandoned_files(const fs::path& folder) {
+  constexpr int kMostNames = 1000;
+  const fs::file_time_type long_ago = fs::file_time_type::clock::now() - std::chrono::hours(1);
+  std::error_code error;
+  fs::directory_iterator entry(folder, error);
+  for (int seen = 0; seen < kMostNames && entry != fs::directory_iterator(); ++seen, entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.starts_with(kTemporaryPrefix) || !name.ends_with(kTemporarySuffix)) continue;
+    if (entry->last_write_time(error) < long_ago && !error) fs::remove(*entry, error);
+  }
 }
 
 }  // namespace
@@ -110,12 +128,13 @@ void OutputFile::append(std::string_view bytes) {
 }
 
 AtomicFile::AtomicFile(const char* op, std::string path)
-    : OutputFile(op, std::move(path), Unopened()), folder_(std::filesystem::path(path_).parent_path() / ".") {
+    : OutputFile(op, std::move(path), Unopened()), folder_(fs::path(path_).parent_path() / ".") {
   struct stat previous{};
   const bool replaces = stat(path_.c_str(), &previous) == 0;
   if (replaces && !S_ISREG(previous.st_mode)) refuse("this exists, and is not a regular file");
+  remove_abandoned_files(folder_);
   std::random_device random;
-  temporary_ = concat(folder_, "/.weft-", std::hex, random(), random(), ".tmp");
+  temporary_ = concat(folder_, '/', kTemporaryPrefix, std::hex, random(), random(), kTemporarySuffix);
 
   // A file without a name leaves nothing behind if the process is killed. Some file systems, such as NFS, have none.
   const mode_t mode = replaces ? previous.st_mode & ACCESSPERMS : kNewFileMode;

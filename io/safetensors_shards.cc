@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <format>
+#include <optional>
 
 #include "weft/io/json.h"
 #include "weft/io/safetensors_forms.h"
@@ -46,16 +47,41 @@ std::string stem_of(const fs::path& index_path) {
   return stem;
 }
 
-// The shards that a save to this index replaces. One with another stem may belong to another index too.
-std::vector<fs::path> shards_owned_by(const char* op, const fs::path& index_path) try {
-  std::vector<fs::path> owned;
-  for (const auto& [shard, names] : read_index(InputFile(op, index_path))) {
-    if (shard.starts_with(stem_of(index_path) + "-0") && shard.ends_with(".safetensors"))
-      owned.push_back(index_path.parent_path() / shard);
-  }
-  return owned;
+// Empty if there is no such file, and null if it cannot be read.
+std::optional<Index> index_at(const char* op, const fs::path& path) try {
+  std::error_code ignored;
+  return status(path, ignored).type() == fs::file_type::not_found ? Index() : read_index(InputFile(op, path));
 } catch (const Error&) {
-  return {};  // There is no index yet, or none that could be loaded.
+  return std::nullopt;
+}
+
+// While a save runs, a second index lists the old shards and the new. Wherever the save stops, it says what to delete.
+fs::path journal_of(const fs::path& index_path) {
+  return index_path.parent_path() / concat('.', index_path.filename().string(), ".saving");
+}
+
+void write_journal(const char* op, const fs::path& index_path, const std::vector<fs::path>& new_shards) {
+  Json shards;
+  for (const fs::path& earlier : {index_path, journal_of(index_path)}) {
+    for (const auto& [shard, names] : index_at(op, earlier).value_or(Index())) shards[shard] = shard;
+  }
+  for (const fs::path& path : new_shards) shards[path.filename().string()] = path.filename().string();
+  AtomicFile journal(op, journal_of(index_path));
+  journal.append(to_text(journal, {{"weight_map", shards}}));
+  journal.commit();
+}
+
+// Deletes the journal, and those of its shards that the index does not list.
+void remove_unused_shards(const char* op, const fs::path& index_path) {
+  const std::optional<Index> used = index_at(op, index_path), journal = index_at(op, journal_of(index_path));
+  if (!used || !journal) return;
+  std::error_code ignored;
+  for (const auto& [shard, names] : *journal) {
+    // One with another stem may belong to another index too.
+    const bool is_own = shard.starts_with(stem_of(index_path) + "-0") && shard.ends_with(".safetensors");
+    if (is_own && !used->contains(shard)) fs::remove(index_path.parent_path() / shard, ignored);
+  }
+  fs::remove(journal_of(index_path), ignored);
 }
 
 // Hugging Face's names. Where one is taken, all get a number more, so that no existing file is touched.
@@ -86,11 +112,6 @@ std::vector<StateDict> split_into_shards(const StateDict& tensors, uint64_t max_
   return shards;
 }
 
-void remove_files(const std::vector<fs::path>& paths) {
-  std::error_code ignored;
-  for (const fs::path& path : paths) fs::remove(path, ignored);
-}
-
 }  // namespace
 
 Safetensors read_shards(const char* op, const std::string& index_path, LoadOptions options) {
@@ -111,13 +132,10 @@ Safetensors read_shards(const char* op, const std::string& index_path, LoadOptio
 void write_shards(const char* op, const std::string& index_path, const StateDict& tensors, const Metadata& metadata,
                   int64_t max_shard_bytes) {
   if (max_shard_bytes <= 0) fail(op, "max_shard_bytes must be positive, but is ", max_shard_bytes);
-  AtomicFile index(op, index_path);
-  if (tensors.empty()) index.refuse("an index needs at least one tensor");
+  if (tensors.empty()) fail(op, index_path, ": an index needs at least one tensor");
   const std::vector<StateDict> shards = split_into_shards(tensors, max_shard_bytes);
+  remove_unused_shards(op, index_path);
   const std::vector<fs::path> paths = unused_shard_paths(index_path, shards.size());
-  std::vector<fs::path> replaced = shards_owned_by(op, index_path);
-  // A shard that the old index lists may be missing, and its name so be used again.
-  std::erase_if(replaced, [&](const fs::path& path) { return std::ranges::count(paths, path) > 0; });
 
   Json weight_map;
   uint64_t total_size = 0;
@@ -127,15 +145,20 @@ void write_shards(const char* op, const std::string& index_path, const StateDict
       total_size += bytes_of(tensor);
     }
   }
-  index.append(to_text(index, {{"metadata", {{"total_size", total_size}}}, {"weight_map", weight_map}}, 2) + '\n');
+  // This refuses a bad path early. A file kept open while the shards are written could grow old, and look abandoned.
+  const std::string text =
+      to_text(AtomicFile(op, index_path), {{"metadata", {{"total_size", total_size}}}, {"weight_map", weight_map}}, 2);
+  write_journal(op, index_path, paths);
+  std::optional<AtomicFile> index;
   try {
     for (size_t i = 0; i < shards.size(); ++i) write_single_file(op, paths[i], shards[i], metadata);
-    index.commit();
+    index.emplace(op, index_path).append(text + '\n');
+    index->commit();
   } catch (...) {
-    if (!index.is_in_place()) remove_files(paths);
+    if (!index || !index->is_in_place()) remove_unused_shards(op, index_path);
     throw;
   }
-  remove_files(replaced);
+  remove_unused_shards(op, index_path);
 }
 
 }  // namespace weft::io

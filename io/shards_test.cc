@@ -60,6 +60,25 @@ TEST_P(SaveShards, LeavesThePreviousOnesWhenItStopsInTheSecondShard) {
   expect_identical(io::load_safetensors(folder).tensors, weights(1));
   save(folder, newer);
   expect_identical(io::load_safetensors(folder).tensors, newer);
+  EXPECT_EQ(names_in(folder).size(), before.size());
+}
+
+TEST(Shards, DeletesNoneWhileTheIndexCannotBeRead) {
+  const fs::path folder = fresh_folder();
+  save(folder, weights(1));
+  const std::string index = contents_of(folder / kIndex);
+  expect_killed([&] {
+    const FileSizeLimit limit(10'000, true);
+    save(folder, weights(2));
+  });
+  write_file(folder / kIndex, "damaged");
+  {
+    const FileSizeLimit full_disk(10'000);
+    EXPECT_REFUSED(save(folder, weights(2)), "save_safetensors", "File too large");
+  }
+  expect_identical(io::load_safetensors(write_file(folder / kIndex, index)).tensors, weights(1));
+  save(folder, weights(3));
+  EXPECT_EQ(names_in(folder).size(), 3);
 }
 
 TEST(Shards, FollowsTheLinksOfAHubCache) {
