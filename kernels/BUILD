@@ -139,7 +139,10 @@ weft_library(
     ],
 )
 
-weft_tests(need_cuda = [
-    "nvrtc_test",
-    "small_gemm_test",
-])
+weft_tests(
+    need_cuda = [
+        "nvrtc_test",
+        "small_gemm_test",
+    ],
+    deps = {"disk_cache_test": ["//io:test_files"]},
+)

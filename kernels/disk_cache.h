@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -7,12 +8,14 @@
 
 namespace weft::kernels {
 
-// Results that are slow to compute, kept in files that processes may share. An entry holds its whole key and a
-// checksum, so a damaged or colliding one is only a miss. A folder that cannot be written is not an error, and one
-// that other users can write is not used, because entries are code.
+// Results that are slow to compute, kept in files that one user's processes may share. An entry holds its whole key
+// and a checksum, so a damaged or colliding one is only a miss. A folder that cannot be written is not an error.
+// Entries are code, so a file or folder that another user could have written is not used.
 class DiskCache {
  public:
-  explicit DiskCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  // Entries that were used longest ago are deleted to stay within about `most_bytes`.
+  explicit DiskCache(std::filesystem::path folder, uint64_t most_bytes = 1 << 30)
+      : folder_(std::move(folder)), most_bytes_(most_bytes) {}
   // Empty if the environment names none.
   static std::filesystem::path default_folder();
 
@@ -22,8 +25,10 @@ class DiskCache {
  private:
   bool is_private() const;
   std::filesystem::path path_of(std::string_view key) const;
+  void trim() const;
 
   std::filesystem::path folder_;
+  uint64_t most_bytes_;
 };
 
 }  // namespace weft::kernels
