@@ -31,8 +31,7 @@ void trace(const std::function<void()>& step, const std::string& path) {
 
 void run(const Options& options) {
   constexpr int64_t kBatches = 4;
-  const dist::World world(
-      {.device = options.device.empty() ? std::nullopt : std::optional(Device::parse(options.device))});
+  const dist::World world(dist::WorldOptions::on(options.device));
   const Device device = world.device();
   Workload workload = workloads().at(options.workload);
   if (options.batch) workload.input = workload.input.with(0, *options.batch);
@@ -73,7 +72,8 @@ void run(const Options& options) {
              R"({{"workload": "{}", "peer": "weft_{}", "parameters": {}, "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}, "losses": [{:.3f}, {:.3f}]}})",
              options.workload, options.mode, trainer.model().parameter_count(), first_step, peak >> 20, ms, first_loss,
              last_loss)
-      << '\n';
+      << '\n'
+      << std::flush;
   if (options.profiles) std::cerr << compiled.profile(inputs[0], labels[0]);
   if (!options.trace.empty()) trace(step, options.trace);
 }

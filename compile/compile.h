@@ -38,8 +38,10 @@ struct PlanReport {
   bool used_cuda_graph = false;
 };
 
+// Prints each plan's kernels, with times if it was profiled.
 std::ostream& operator<<(std::ostream& out, const std::vector<PlanReport>& plans);
 
+// The defaults suit training.
 struct CompileOptions {
   // For testing: gives every recording a plan, and fills each temporary with NaN before its first write.
   bool poison_temporaries = false;
@@ -68,6 +70,7 @@ class Scope {
   std::unique_ptr<Session> session_;
 };
 
+// For Compiled, which knows PlanCache only by name.
 std::shared_ptr<PlanCache> make_plan_cache(CompileOptions options);
 std::vector<PlanReport> last_reports(PlanCache& cache);
 int64_t plans_built(PlanCache& cache);

@@ -161,6 +161,8 @@ class Fuser {
         if (groups_[next].predecessors.empty()) ready.push(next);
       }
     }
+    if (std::ranges::any_of(groups_, [](const Group& group) { return !group.predecessors.empty(); }))
+      fail("compile", "fusion made kernels wait for each other, which is a bug in Weft");
   }
 
   Work& work_;

@@ -64,6 +64,12 @@ void note_work(Stream stream) {
   if (HostStream* host = find(stream)) resume(*host, stream);
 }
 
+bool may_be_destroyed(Stream stream) {
+  const std::scoped_lock lock(mutex);
+  const HostStream* host = find(stream);
+  return host != nullptr && host->guards == 0;
+}
+
 SharedEvent end_of_work(Stream stream) {
   const std::scoped_lock lock(mutex);
   const HostStream* host = find(stream);

@@ -20,6 +20,9 @@ void end_guard(Stream stream) noexcept;
 // For work that may be queued outside a guard, which that guard's event does not cover.
 void note_work(Stream stream);
 
+// Whether it is the host's, and no guard holds it.
+bool may_be_destroyed(Stream stream);
+
 // An event that follows all the work that Weft has queued on a GPU's stream, even one that no longer exists.
 SharedEvent end_of_work(Stream stream);
 

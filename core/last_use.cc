@@ -22,6 +22,17 @@ std::list<Waiting>& waiting() {
   return all;
 }
 
+thread_local constinit int releases = 0;
+
+// It must outlive the lock, because an owner's deleter may free other tensors.
+struct Finished : std::list<Waiting> {
+  ~Finished() {
+    ++releases;
+    clear();
+    --releases;
+  }
+};
+
 }  // namespace
 
 LastUse::LastUse(std::span<const Stream> streams) {
@@ -32,10 +43,9 @@ bool LastUse::is_over() const {
   return std::ranges::all_of(ends_, [](const SharedEvent& end) { return gpu_runtime()->has_happened(end.get()); });
 }
 
-// In both functions `finished` outlives the lock, because an owner's deleter may free other tensors.
 void release_after(std::span<const Stream> streams, std::shared_ptr<const void> owner) noexcept {
   try {
-    std::list<Waiting> finished;
+    Finished finished;
     const std::scoped_lock lock(mutex);
     std::list<Waiting>& all = waiting();
     all.push_back({LastUse(streams), std::move(owner)});
@@ -47,11 +57,13 @@ void release_after(std::span<const Stream> streams, std::shared_ptr<const void> 
 }
 
 void release_finished_owners() {
-  std::list<Waiting> finished;
+  Finished finished;
   const std::scoped_lock lock(mutex);
   for (auto next = waiting().begin(); next != waiting().end();) {
     if (const auto entry = next++; entry->last_use.is_over()) finished.splice(finished.end(), waiting(), entry);
   }
 }
+
+bool is_releasing_owners() { return releases > 0; }
 
 }  // namespace weft

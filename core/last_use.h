@@ -25,5 +25,7 @@ class LastUse {
 void release_after(std::span<const Stream> streams, std::shared_ptr<const void> owner) noexcept;
 // Drops all the owners whose work is over.
 void release_finished_owners();
+// Whether this thread is dropping such owners, at a time that the host program did not choose.
+bool is_releasing_owners();
 
 }  // namespace weft

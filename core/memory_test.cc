@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "weft/core/instruction.h"
 #include "weft/tests/testing.h"
 
 namespace weft::testing {
@@ -53,12 +54,13 @@ TEST_F(GpuTest, StridedTensorsCrossDevices) {
 }
 
 void keep_busy() {
+  const Unrecorded so_that_it_is_not_dead_work;
   const Tensor big = ones({2048, 2048}, {.device = kCuda});
   for (int i = 0; i < 30; ++i) matmul(big, big);
 }
 
 TEST_F(GpuTest, MemoryInUseOnASideStreamIsNotReused) {
-  for (int round = 0; round < 2; ++round) {
+  in_both_modes([] {
     const Stream side = Stream::side(kCuda);
     Tensor base = ones({1 << 20}, {.device = kCuda}), total;
     side.wait(Stream::current(kCuda));
@@ -71,15 +73,17 @@ TEST_F(GpuTest, MemoryInUseOnASideStreamIsNotReused) {
     const Tensor usurper = full({1 << 20}, 7.0, {.device = kCuda});
     Stream::current(kCuda).wait(side);
     EXPECT_THAT(total, Holds(1000));
-  }
+  });
 }
 
 TEST_F(GpuTest, BackwardRunsOnTheCurrentStream) {
   const StreamGuard guard(Stream::side(kCuda));
-  const Tensor x = full({1000}, 3.0, {kFloat32, kCuda, true});
-  keep_busy();
-  square(x).sum().backward();
-  EXPECT_THAT(x.grad().sum(), Holds(6000));
+  in_both_modes([] {
+    const Tensor x = full({1000}, 3.0, {kFloat32, kCuda, true});
+    keep_busy();
+    square(x).sum().backward();
+    EXPECT_THAT(x.grad().sum(), Holds(6000));
+  });
 }
 
 }  // namespace

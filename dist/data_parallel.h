@@ -8,6 +8,7 @@
 
 namespace weft::dist {
 
+// Give every rank the same.
 struct DataParallelOptions {
   // Gradients travel in buckets of about this size. Smaller ones start sooner, and larger ones use the links better.
   int64_t bucket_bytes = 25 << 20;

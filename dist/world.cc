@@ -71,6 +71,11 @@ void exchange_into(const Tensor& target, const Tensor& values, const World& worl
 
 }  // namespace
 
+WorldOptions WorldOptions::on(std::string_view device) {
+  if (device.empty() || (device == "cuda" && cuda_device_count() > 0)) return {};
+  return {.device = Device::parse(device)};
+}
+
 World::World(const WorldOptions& options) : World(join(options)) {}
 
 World World::from_nccl(ncclComm* communicator, Seconds timeout) {

@@ -13,9 +13,14 @@ namespace weft::dist {
 
 class Channel;
 
+// Any std::chrono duration converts to it.
 using Seconds = std::chrono::duration<double>;
 
+// How this rank joins.
 struct WorldOptions {
+  // For a command line: as Device::parse, except that "" and "cuda" leave each rank its own GPU.
+  static WorldOptions on(std::string_view device);
+
   // Where this rank's tensors are. By default, the GPU of its number on its machine, or the CPU if there is no GPU.
   std::optional<Device> device;
   // How long a rank waits for the others, when connecting and in each collective.

@@ -28,8 +28,9 @@ void train(nn::Sequential& model, const Dataset& data, const Options& options, c
   const dist::DataParallel parallel(model, world);
 
   // The loader cuts the data into batches, in a new random order each epoch.
+  const int64_t share = (kBatchSize + world.size() - 1) / world.size();
   io::DataLoader loader(io::dataset(data.images, data.labels),
-                        dist::shard(world, {.batch_size = kBatchSize / world.size(), .shuffle = true}));
+                        dist::shard(world, {.batch_size = share, .shuffle = true}));
   const auto steps_taken = [&] { return loader.epoch() * loader.size() + loader.batch(); };
 
   // The optimizer shares the model's tensors, and the schedule lowers its learning rate to zero by the last step.
@@ -85,8 +86,7 @@ double accuracy(nn::Sequential& model, const Dataset& data) {
 
 void run(const Options& options) {
   // Without a launcher, the world is this one process.
-  const dist::World world(
-      {.device = options.device.empty() ? std::nullopt : std::optional(Device::parse(options.device))});
+  const dist::World world(dist::WorldOptions::on(options.device));
   if (world.rank() != 0) std::cout.setstate(std::ios::failbit);  // Only one process prints.
   const Device device = world.device();
   const Dataset training = load_fashion_mnist(options.data, "train", device);

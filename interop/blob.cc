@@ -1,6 +1,7 @@
 #include "weft/interop/blob.h"
 
 #include "weft/core/gpu_runtime.h"
+#include "weft/core/last_use.h"
 #include "weft/core/storage.h"
 #include "weft/core/tensor_factory.h"
 
@@ -41,9 +42,13 @@ class Export {
   }
   ~Export() {
     try {
-      // What the consumer has queued counts as a use of Weft's own, which reuse waits for.
-      const StreamGuard guard(stream_);
-      storage_->note_user(stream_);
+      if (is_releasing_owners() && may_be_destroyed(stream_)) {
+        gpu_runtime()->synchronize(stream_.device());
+      } else {
+        // What the consumer has queued counts as a use of Weft's own, which reuse waits for.
+        const StreamGuard guard(stream_);
+        storage_->note_user(stream_);
+      }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): CUDA has failed or is shutting down
     }
     storage_->count_exports(-1);

@@ -154,6 +154,19 @@ TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeItsTensorsAndPlans) {
   EXPECT_EQ(memory_stats(kCuda).cached_bytes, 0);
 }
 
+TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeAnExportThatAWrapperOwned) {
+  Tensor total;
+  {
+    const HostStream host;
+    const StreamGuard guard(host);
+    const Tensor wrapper = from_dlpack(to_dlpack(ones({kCount}, kOnGpu), host));
+    delay(host, true);
+    total = wrapper.sum();
+  }
+  synchronize(kCuda);
+  EXPECT_THAT(total, Holds(kCount));
+}
+
 TEST_F(GpuTest, AnExportIsOrderedWithTheConsumersStream) {
   const HostStream consumer;
   const Tensor copy = zeros({kCount}, kOnGpu);

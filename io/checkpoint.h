@@ -15,6 +15,7 @@
 
 namespace weft::io {
 
+// An object and its name in the file. The object must outlive the list.
 struct CheckpointPart {
   // Any text without a '/'.
   std::string name;
@@ -26,6 +27,7 @@ using CheckpointParts = std::vector<CheckpointPart>;
 // Saves the parts and the global random state, as atomically and durably as save_safetensors.
 void save_checkpoint(const std::string& path, const CheckpointParts& parts, const Metadata& metadata = {});
 
+// By default the file and the list must have the same parts.
 struct CheckpointOptions {
   // Loads only the parts named, such as the model for inference, and leaves the random state alone. Otherwise a part
   // that is in the file but not named is an error, because the run would go on differently without it.

@@ -9,6 +9,7 @@
 
 namespace weft::io {
 
+// By default, one sample at a time, in order, on the loop's thread.
 struct DataLoaderOptions {
   int64_t batch_size = 1;
   // A new order in each epoch, which depends only on the seed and the epoch.
@@ -79,6 +80,7 @@ class DataLoaderBase : public Stateful {
 template <size_t kFields>
 class DataLoader final : public DataLoaderBase {
  public:
+  // One tensor per field, with samples along dimension 0.
   using Batch = std::array<Tensor, kFields>;
 
   class Iterator {
@@ -106,6 +108,7 @@ class DataLoader final : public DataLoaderBase {
   explicit DataLoader(Dataset<kFields> dataset, const DataLoaderOptions& options = {})
       : DataLoaderBase(std::move(dataset.source), options) {}
 
+  // Starts at the loader's position. Only one loop may run at a time.
   Iterator begin() { return Iterator(Pass(state_)); }
   std::default_sentinel_t end() const { return {}; }
 };

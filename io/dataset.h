@@ -22,6 +22,7 @@ struct BatchSource {
   std::function<std::vector<Tensor>(const Tensor& indices, uint64_t seed)> gather;
 };
 
+// What dataset() returns. kFields counts a sample's tensors.
 template <size_t kFields>
 struct Dataset {
   BatchSource source;

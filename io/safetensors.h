@@ -11,8 +11,10 @@
 
 namespace weft::io {
 
+// UTF-8 text stored beside the tensors.
 using Metadata = std::map<std::string, std::string>;
 
+// The contents of a file, or of all its shards.
 struct Safetensors {
   // On the CPU.
   StateDict tensors;
@@ -23,6 +25,7 @@ struct Safetensors {
 // lacks are widened without loss, such as I8 to int32 and F8_E4M3 to bfloat16.
 Safetensors load_safetensors(const std::string& path, LoadOptions options = {});
 
+// They matter only for an index.
 struct SaveOptions {
   // For an index. A larger tensor gets a shard of its own.
   int64_t max_shard_bytes = 5'000'000'000;

@@ -9,6 +9,7 @@
 
 namespace weft::io {
 
+// By default, earlier runs' entries stay.
 struct SummaryWriterOptions {
   // For a resumed run: TensorBoard drops what earlier runs logged in the folder from this step on.
   std::optional<int64_t> purge_step;
@@ -33,6 +34,7 @@ class SummaryWriter {
   // Writes all that has been logged.
   void flush();
 
+  // Of the event file.
   const std::string& path() const;
 
  private:

@@ -28,7 +28,10 @@ class DeviceGuard {
  public:
   explicit DeviceGuard(Device device) : wanted_(device.index()) {
     check(cudaGetDevice(&previous_), "cudaGetDevice");
-    if (previous_ != wanted_) check(cudaSetDevice(wanted_), "cudaSetDevice");
+    // A new thread reports GPU 0 before it has a context, which libraries that call the driver need.
+    static thread_local constinit bool has_context = false;
+    if (previous_ != wanted_ || !has_context) check(cudaSetDevice(wanted_), "cudaSetDevice");
+    has_context = true;
   }
   ~DeviceGuard() {
     if (previous_ != wanted_) cudaSetDevice(previous_);

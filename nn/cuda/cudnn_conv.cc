@@ -43,6 +43,10 @@ Descriptor describe_convolution(const ConvProblem& problem) {
 }  // namespace
 
 std::unique_ptr<Executable> prepare_cudnn_conv(const Signature& signature) {
+  // A plan's threads share one handle, which the losing engines still refer to while they are destroyed.
+  static constinit std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  const weft::cuda::DeviceGuard guard(signature.device);
   const ConvProblem problem(signature);
   const Names& names = kNames[problem.unknown];
   Descriptor operation(names.operation);
