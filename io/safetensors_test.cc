@@ -135,7 +135,7 @@ TEST_P(SaveSafetensors, WritesTheFormat) {
                    "\0\0\xc0\x3f\1\2"s));
 }
 
-TEST_P(SaveSafetensors, KeepsLogicalValuesOfEveryViewAndDType) {
+WEFT_TEST_BOTH_MODES(SaveSafetensors, KeepsLogicalValuesOfEveryViewAndDType) {
   StateDict tensors = awkward_tensors(device());
   for (const DType dtype : kAllDTypes) {
     if (dtype != kComplex128) tensors[concat(dtype)] = (rand({3, 5}, on()) * 100).to(dtype);
