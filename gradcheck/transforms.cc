@@ -71,6 +71,9 @@ std::vector<Tensors> blocks_of(const char* op, const TensorFunction& function, c
   std::vector<Tensors> blocks;
   for (const Tensor& output : trace.outputs) {
     check_floating(op, output);
+    for (const Tensor& input : inputs) {
+      if (output.dim() + input.dim() > kMaxRank) fail(op, "the result would have more than ", kMaxRank, " dimensions");
+    }
     const Tensor positions = arange(output.numel(), {.device = output.device()}).view(output.sizes());
     std::vector<Tensors> rows(inputs.size());
     for (int64_t element = 0; element < output.numel(); ++element) {

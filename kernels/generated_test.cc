@@ -54,6 +54,18 @@ TEST_P(Generated, Pointwise) {
       elementwise([](const Values& v) { return v[0] + v[2] * (v[1] - v[0]); })({x.begin(), x.end()});
   EXPECT_THAT(lerp(x[0], x[1], x[2]), IsNear(expected[0], tolerance_))
       << sizes << x[0].strides() << x[1].strides() << x[2].strides();
+  const Arrays chosen =
+      elementwise([](const Values& v) { return v[0].real() > 0 ? v[1] : v[2]; })({x.begin(), x.end()});
+  EXPECT_THAT(where(x[0] > 0, x[1], x[2]), IsNear(chosen[0], 0));
+}
+
+WEFT_DEVICE_SUITE(Tiles);
+
+TEST_P(Tiles, AColumnIsRightBesideATransposedInputOfAnyWidth) {
+  for (const int64_t width : {66, 130, 258, 600}) {
+    const Tensor mask = rand({40, width}, on()) < 0.5, x = randn({width, 40}, on()).t(), column = randn({40, 1}, on());
+    EXPECT_THAT(where(mask, x, column), IsNear(where(mask, x.contiguous(), column), 0)) << width;
+  }
 }
 
 TEST_P(Generated, Reductions) {

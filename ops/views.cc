@@ -116,6 +116,11 @@ std::vector<Tensor> pieces_of(const char* op, const Tensor& x, int dim, List<int
   return pieces;
 }
 
+std::vector<int64_t> equal_sizes(const char* op, int64_t count, int64_t size) {
+  if (count > 1 << 24) fail(op, "would make ", count, " pieces, and the limit is 2^24");
+  return std::vector<int64_t>(count, size);  // NOLINT(modernize-return-braced-init-list): braces would list the two
+}
+
 }  // namespace
 
 Tensor view(const Tensor& x, const Shape& sizes) {
@@ -260,7 +265,7 @@ std::vector<Tensor> split(const Tensor& x, int64_t size, int64_t dim) {
   const int at = existing_dim("split", x, dim);
   if (size <= 0) fail("split", "the size must be positive, but is ", size);
   const int64_t total = x.sizes()[at];
-  std::vector<int64_t> sizes(total / size, size);
+  std::vector<int64_t> sizes = equal_sizes("split", total / size, size);
   if (total % size != 0 || total == 0) sizes.push_back(total % size);
   return pieces_of("split", x, at, sizes, false);
 }
@@ -269,12 +274,12 @@ std::vector<Tensor> chunk(const Tensor& x, int64_t chunks, int64_t dim) {
   const int at = existing_dim("chunk", x, dim);
   if (chunks <= 0) fail("chunk", "the number of chunks must be positive, but is ", chunks);
   const int64_t total = x.sizes()[at];
-  return total == 0 ? split(x, std::vector<int64_t>(chunks, 0), at) : split(x, (total - 1) / chunks + 1, at);
+  return total == 0 ? split(x, equal_sizes("chunk", chunks, 0), at) : split(x, (total - 1) / chunks + 1, at);
 }
 
 std::vector<Tensor> unbind(const Tensor& x, int64_t dim) {
   const int at = existing_dim("unbind", x, dim);
-  return pieces_of("unbind", x, at, std::vector<int64_t>(x.sizes()[at], 1), true);
+  return pieces_of("unbind", x, at, equal_sizes("unbind", x.sizes()[at], 1), true);
 }
 
 Tensor Tensor::view(const Shape& sizes) const { return weft::view(*this, sizes); }

@@ -49,7 +49,7 @@ class WildArguments {
   Shape fresh_sizes() {
     Shape sizes;
     for (int rank = among({0, 1, 1, 2, 2, 2, 3, 3, 4, 4, 4, 5, kMaxRank}); rank > 0; --rank)
-      sizes.push_back(has_one_size_ ? 2 : one_in(12) ? 0 : rank > 5 ? 1 : among({1, 2, 2, 2, 3}));
+      sizes.push_back(rank > 5 ? 1 : has_one_size_ ? 2 : one_in(12) ? 0 : among({1, 2, 2, 2, 3}));
     return sizes;
   }
 
@@ -97,7 +97,10 @@ class WildArguments {
   Index draw(Type<Index> /*type*/) {
     if (one_in(4)) return make<Slice>();
     if (one_in(4)) return among({kEllipsis, kNewAxis});
-    return one_in(2) ? Index(make<int64_t>()) : Index(make<Tensor>().detach().to(among({kInt64, kInt64, kBool})));
+    if (one_in(2)) return make<int64_t>();
+    const Tensor positions = make<Tensor>();
+    return positions.defined() && !is_complex(positions.dtype()) ? positions.to(among({kInt64, kInt64, kBool}))
+                                                                 : positions;
   }
   Slice draw(Type<Slice> /*type*/) {
     return Slice{make<std::optional<int64_t>>(), make<std::optional<int64_t>>(), make<int64_t>()};

@@ -136,7 +136,11 @@ class Planner {
     } else {
       step.in[0] = value_of(node, extent_of(node));
     }
-    return known_[{node, extent}] = emit(steps_for(node), step);
+    // A tile's rows lie end to end, so one that is spread along them cannot serve a narrower last tile.
+    const Tiling& tiling = plan_.tiling;
+    const bool narrows = space_.swept_is_inner && tiling.rows() > 1 && space_.swept[0].size > tiling.cols();
+    const bool is_per_tile = narrows && extent == kWholeTile && along_kept_[node];
+    return known_[{node, extent}] = emit(is_per_tile ? sweep().each_tile : steps_for(node), step);
   }
 
   void define(Step& step, int number) {
