@@ -4,8 +4,6 @@
 
 #include <utility>
 
-extern "C" void* __dso_handle;  // NOLINT: the linker's name for this library
-
 namespace weft {
 
 // This thread's T. Unlike a thread_local T, it may be used by destructors that run after the thread's own, such as
@@ -15,8 +13,9 @@ T& per_thread() {
   static thread_local constinit T* instance = nullptr;
   if (instance == nullptr) [[unlikely]] {
     instance = new T;
-    // As the compiler registers a thread_local's destructor, but for each new instance.
-    abi::__cxa_thread_atexit([](void*) { delete std::exchange(instance, nullptr); }, nullptr, &__dso_handle);
+    // As the compiler registers a thread_local's destructor. The last argument keeps this library loaded until then.
+    const auto destroy = +[](void*) { delete std::exchange(instance, nullptr); };
+    abi::__cxa_thread_atexit(destroy, nullptr, reinterpret_cast<void*>(destroy));
   }
   return *instance;
 }

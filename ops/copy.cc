@@ -24,8 +24,13 @@ void check_count(const char* op, const Tensor& x, size_t count) {
 }  // namespace
 
 Tensor to_layout(const Tensor& x, DType dtype, const Shape& strides) {
-  return x.dtype() == dtype && x.layout().has_strides(strides) ? x
-                                                               : autograd::convert("to", x, dtype, strides, x.device());
+  check_defined("to_layout", x);
+  const bool has_rank = strides.size() == x.dim();
+  if (has_rank && x.dtype() == dtype && x.layout().has_strides(strides)) return x;
+  const auto is_absurd = [](int64_t stride) { return stride < 0 || stride > kMaxElements; };
+  if (!has_rank || std::ranges::any_of(strides, is_absurd) || !Layout{x.sizes(), strides}.is_dense())
+    fail("to_layout", "strides ", strides, " are not dense for shape ", x.sizes());
+  return autograd::convert("to", x, dtype, strides, x.device());
 }
 
 Tensor channels_last(const Tensor& x) {
