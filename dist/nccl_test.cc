@@ -4,6 +4,7 @@
 #include "weft/dist/progress_source.h"
 #include "weft/dist/testing/ranks.h"
 #include "weft/kernels/cuda/compiler.h"
+#include "weft/kernels/source_launch.h"
 
 namespace weft::testing {
 namespace {
@@ -18,6 +19,22 @@ TEST(NcclWithoutGpu, LoadsEveryFunction) {
 
 TEST(NcclWithoutGpu, CompilesTheProgressKernels) {
   EXPECT_THAT(kernels::cuda::compile_to_cubin(embedded::kProgress, 90), HasSubstr("weft_collective_finished"));
+}
+
+using EveryKernel = GpuTest;
+
+TEST_F(EveryKernel, ProgressMarkersCountAndReport) {
+  // As a Progress: started, finished, and failed.
+  const Tensor progress = tensor({4, 4, 1}, {kInt32, kCuda}), status = zeros({}, progress.options());
+  const std::array pointers = {progress.data_ptr(), status.data_ptr()};
+  const std::array<kernels::Argument, 2> arguments{{{static_cast<const void*>(pointers.data()), sizeof(void*)},
+                                                    {static_cast<const void*>(&pointers[1]), sizeof(void*)}}};
+  for (const auto& [function, count] : {std::pair{"weft_collective_started", 1}, {"weft_collective_finished", 2}}) {
+    kernels::cuda::launch_source(Stream::current(kCuda), {embedded::kProgress, function, 1, 1},
+                                 std::span(arguments).first(count));
+  }
+  EXPECT_THAT(progress, Holds({5, 5, 1}));
+  EXPECT_THAT(status, Holds(1));
 }
 
 TEST_F(Nccl, WorksOnTheHostsCommunicatorAndLeavesItUsable) {

@@ -12,7 +12,9 @@ template <int kWarps>
 constexpr PerDevice kSmallGemm("small_gemm", nullptr,
                                [](const Signature& signature) { return kernels::cuda::small_gemm(signature, kWarps); });
 
-TEST_F(GpuTest, SmallGemmMatchesTheOracleInEveryLayout) {
+using EveryKernel = GpuTest;
+
+TEST_F(EveryKernel, SmallGemmMatchesTheOracleInEveryLayout) {
   const TensorOptions on_gpu{.device = kCuda};
   for (const auto& [rows, inner, cols] : {std::array{64, 272, 36}, {37, 131, 10}, {1, 2, 65}}) {
     for (int layout = 0; layout < 4; ++layout) {

@@ -94,7 +94,15 @@ struct Resampling {
   }
 
   Tensor operator()(const Tensor& x, bool transposed = false) const {
-    const int64_t rows = transposed ? sources : outputs, count = taps(transposed);
+    const Shape sizes = x.sizes().with(dim, transposed ? sources : outputs);
+    Tensor out = allocate(op, sizes, ordered_strides(sizes, x.layout().memory_order()), x.dtype(), x.device());
+    if (out.numel() > 0) write(out, x, transposed);
+    return autograd::derived(op, std::move(out), x,
+                             [*this, transposed](const Tensor& grad) { return (*this)(grad, !transposed); });
+  }
+
+  void write(const Tensor& out, const Tensor& x, bool transposed) const {
+    const int64_t rows = out.size(dim), count = taps(transposed);
     // A row's entries start within two rows' worth of columns from the diagonal.
     const double slope = transposed ? std::min(1 / step, static_cast<double>(outputs)) : step, margin = 2 * slope + 2;
     const Shape window{rows, count + 2 * static_cast<int64_t>(margin)};
@@ -105,12 +113,8 @@ struct Resampling {
             {columns, entries},
             {static_cast<int64_t>(filter), transposed},
             {sources, outputs, step, offset, slope, margin}});
-    const Shape sizes = x.sizes().with(dim, rows);
-    Tensor out = allocate(op, sizes, ordered_strides(sizes, x.layout().memory_order()), x.dtype(), x.device());
     const Tensor used_columns = columns.narrow(1, 0, count), used_entries = entries.narrow(1, 0, count);
     submit({kApply, {x, used_columns, used_entries}, {out}, {dim}});
-    return autograd::derived(op, std::move(out), x,
-                             [*this, transposed](const Tensor& grad) { return (*this)(grad, !transposed); });
   }
 };
 
