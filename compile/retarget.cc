@@ -155,9 +155,11 @@ void overwrite_dead_inputs(Work& work) {
       for (Access& access : program.accesses) move_home(access.operand);
       program = without_dead_code(program);
     }
-    if (!task.call) continue;
-    for (View& input : task.call->inputs) move_home(input.slot);
-    for (View& output : task.call->outputs) move_home(output.slot);
+    if (std::optional<Call>& call = task.call) {
+      for (std::vector<View>* views : {&call->inputs, &call->outputs}) {
+        for (View& view : *views) move_home(view.slot);
+      }
+    }
   }
 }
 
