@@ -4,6 +4,7 @@
 #include <set>
 #include <thread>
 
+#include "weft/kernels/cpu/parallel.h"
 #include "weft/tests/testing.h"
 
 namespace weft::testing {
@@ -50,6 +51,35 @@ TEST_F(Threads, EveryBackEndUsesTheCountOnEveryThread) {
     for (const auto& [name, work] : works) EXPECT_EQ(threads_used_by(work), expected) << name;
     EXPECT_THAT(matmul(x, x), IsNear(matmul(wide, wide), 1e-4));
   }
+}
+
+// Whether oneDNN's float32 results are those of the float64 code, when `run` calls for them.
+void expect_whole_results(const std::function<void(const std::function<void()>&)>& run) {
+  const Tensor x = randn({512, 512}), images = randn({8, 16, 32, 32}), filters = randn({16, 16, 3, 3});
+  const auto results = [&](DType dtype) {
+    const Tensors inputs = {images.to(dtype).detach().requires_grad_(), filters.to(dtype).detach().requires_grad_()};
+    Tensors all = grad({square(nn::conv2d(inputs[0], inputs[1])).sum()}, inputs);
+    all.push_back(matmul(x.to(dtype), x.to(dtype)));
+    return all;
+  };
+  const Tensors expected = results(kFloat64);
+  const auto check = [&] {
+    const Tensors actual = results(kFloat32);
+    for (size_t i = 0; i < actual.size(); ++i) EXPECT_THAT(actual[i], IsNear(expected[i], 1e-4)) << i;
+  };
+  check();
+  run(check);
+}
+
+TEST_F(Threads, ResultsAreWholeWhenOpenMpWouldGiveFewer) {
+  set_num_threads(2 * omp_get_num_procs());
+  expect_whole_results([](const auto& check) {
+    omp_set_dynamic(1);
+    check();
+    EXPECT_EQ(omp_get_dynamic(), 1);
+    omp_set_dynamic(0);
+  });
+  expect_whole_results([](const auto& check) { kernels::cpu::run_on_threads(2, [&](int64_t, int64_t) { check(); }); });
 }
 
 TEST_F(Threads, ALoadersWorkersStayAlone) {

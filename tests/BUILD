@@ -10,6 +10,7 @@ weft_library(
         "oracles.cc",
     ],
     hdrs = glob(["*.h"]),
+    data = ["tsan.supp"],
     visibility = ["//visibility:public"],
     deps = [
         "//:weft",

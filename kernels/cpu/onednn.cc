@@ -1,6 +1,7 @@
 #include "weft/kernels/cpu/onednn.h"
 
 #include <algorithm>
+#include <future>
 #include <unordered_map>
 #include <utility>
 
@@ -55,6 +56,9 @@ OnednnExecutable::OnednnExecutable(const dnnl::primitive_desc& description, cons
 }
 
 void OnednnExecutable::launch(const Launch& launch) const {
+  // Within the host's parallel region there would be no team, and a convolution's barriers would wait for one forever.
+  if (threads_ > 1 && is_in_parallel_region() && primitive_.get_kind() != dnnl::primitive::kind::matmul)
+    return std::async(std::launch::async, [&] { OnednnExecutable::launch(launch); }).get();
   const ThreadCountGuard threads(std::min(threads_, get_num_threads()));
   dnnl::stream& stream = per_thread<ThreadStream>();
   const auto address = reinterpret_cast<uintptr_t>(launch.workspace);

@@ -22,9 +22,10 @@ class ThreadCountGuard {
   ThreadCountGuard& operator=(const ThreadCountGuard&) = delete;
 
  private:
-  int previous_;
+  int previous_, was_dynamic_;
 };
 
+bool is_in_parallel_region();
 void run_on_threads(int64_t count, const std::function<void(int64_t, int64_t)>& body);
 
 // Calls body(first, last) on parts of [0, count), each item of which costs about `work` simple operations. The parts
