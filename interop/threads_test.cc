@@ -46,7 +46,7 @@ TEST_F(Threads, EveryBackEndUsesTheCountOnEveryThread) {
   };
   for (const int count : {1, 3, 0}) {
     set_num_threads(count);
-    const int expected = count == 0 ? 5 : count;
+    const int expected = std::min(count == 0 ? 5 : count, omp_get_thread_limit());
     threads_used_by([&] { EXPECT_EQ(get_num_threads(), expected); });
     for (const auto& [name, work] : works) EXPECT_EQ(threads_used_by(work), expected) << name;
     EXPECT_THAT(matmul(x, x), IsNear(matmul(wide, wide), 1e-4));
