@@ -23,7 +23,8 @@ int64_t late_growth(Device device, int steps, const std::function<void(int)>& st
   std::array<int64_t, 2> most{};
   for (int number = 0; number < steps; ++number) {
     step(number);
-    if (number % (steps / 100) == 0) most[2 * number / steps] = std::max(most[2 * number / steps], bytes_held(device));
+    // Often, since a cache that drops half of itself at once has narrow peaks.
+    if (number % (steps / 5000) == 0) most[2 * number / steps] = std::max(most[2 * number / steps], bytes_held(device));
   }
   return most[1] - most[0];
 }

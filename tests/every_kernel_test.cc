@@ -59,7 +59,7 @@ TEST_F(EveryKernel, StreamedColumnsAndBits) {
   const Tensor x = randn({100'000, 72}, {kBFloat16, kCuda, true}), skip = randn(x.sizes(), x.options());
   const auto body = [&] {
     const Tensor y = nn::relu(nn::batch_norm(x, {}, {}, {}, {}, {.training = true}) + skip);
-    return grad({y}, {x}, {flip(y.detach(), {0})})[0].to(kFloat32);
+    return grad({y}, {x}, {cumsum(y.detach(), 1) / 72})[0].to(kFloat32);
   };
   auto compiled = compile(body);
   EXPECT_LT(abs(compiled() - body()).mean().item<double>(), 1e-3);

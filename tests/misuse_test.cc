@@ -137,13 +137,13 @@ std::vector<uint64_t> versions_of(const Tensors& tensors) {
   return versions;
 }
 
-// Unless `always`, it skips a call whose tensors are all on one device.
-bool is_refused(const Misuse& misuse, unsigned seed, Device device, bool always = true) {
+// The op that refused, if any. Unless `always`, it skips a call whose tensors are all on one device.
+std::string refuser(const Misuse& misuse, unsigned seed, Device device, bool always = true) {
   WildArguments wild(seed, device);
   const std::function<Tensors()> call = misuse(wild);
   const Tensors arguments = wild.tensors();
   if (!always && std::ranges::all_of(arguments, [&](const Tensor& x) { return x.device() == arguments[0].device(); }))
-    return false;
+    return "";
   const std::vector<uint64_t> versions = versions_of(arguments);
   Tensors results;
   try {
@@ -154,14 +154,14 @@ bool is_refused(const Misuse& misuse, unsigned seed, Device device, bool always 
     if (versions_of(arguments) != versions) {
       EXPECT_THAT(error.what(), HasSubstr("is out of range"));
     }
-    return true;
+    return error.op();
   }
   try {
     for (const Tensor& result : results) differentiate(result);
   } catch (const Error& error) {
     EXPECT_THAT(error.what(), HasSubstr("no gradient"));
   }
-  return false;
+  return "";
 }
 
 class Misused : public FreshTest, public ::testing::WithParamInterface<std::tuple<Device, std::string>> {};
@@ -177,11 +177,13 @@ TEST_P(Misused, WorksOrThrowsAnError) {
   unsigned refusals = 0;
   for (unsigned seed = 0; seed < trials && !HasFailure(); ++seed) {
     SCOPED_TRACE(concat("seed ", seed));
-    bool is_wrong = false;
-    ASSERT_NO_THROW(refusals += is_wrong = is_refused(misuse, seed, kCpu));
-    // A right call would mostly compile kernels, which the op records test.
+    std::string on_cpu;
+    ASSERT_NO_THROW(on_cpu = refuser(misuse, seed, kCpu));
+    refusals += on_cpu.empty() ? 0 : 1;
+    // A right call would mostly compile kernels, which the op records test. Running out of memory has its own tests.
+    const bool is_wrong = !on_cpu.empty() && on_cpu != "allocate";
     if (device.is_cuda()) {
-      EXPECT_TRUE(is_refused(misuse, seed, device, is_wrong) || !is_wrong) << "the CPU refuses this";
+      EXPECT_TRUE(!refuser(misuse, seed, device, is_wrong).empty() || !is_wrong) << "the CPU refuses this";
     }
   }
   EXPECT_TRUE(refusals > 0 || trials < 500);
