@@ -33,6 +33,8 @@ TEST_P(Memory, IsNotTakenUntilUsed) {
 
 TEST_P(Memory, RunningOutIsAnErrorAndNotTheEnd) {
   EXPECT_REFUSED(zeros({int64_t{1} << 45}, on(kFloat64)), "allocate", "out of memory");
+  // This much fits in the address space, so a kernel that overcommits would grant it.
+  EXPECT_REFUSED(zeros({int64_t{1} << 43}), "allocate", "out of memory");
   EXPECT_THAT(ones({4}, on()).sum(), Holds(4));
 }
 
