@@ -115,6 +115,11 @@ void run_store(const Step& step, Frame& frame) {
 }
 
 void run_gather(const Step& step, Frame& frame) {
+  const int64_t position = *static_cast<const int64_t*>(frame.values[step.in[0]]);
+  if (frame.count_of(step.in_extent) == 1 && position >= 0 && is_dense_in_operand(step, frame)) {
+    frame.values[step.out] = tile_in_operand(step, frame) + position * step.granule * itemsize(step.dtype);
+    return;
+  }
   pick(step, frame, claim_scratch(step, frame), frame.values[step.in[0]]);
 }
 

@@ -80,7 +80,7 @@ void run_map_by_row(const Step& step, Frame& frame);
 void run_require(const Step& step, Frame& frame);
 // The operand's elements = in[0].
 void run_store(const Step& step, Frame& frame);
-// out = the operand's elements at positions in[0], whose extent is in_extent.
+// out = the operand's elements at positions in[0], whose extent is in_extent; in place if they are one dense run.
 void run_gather(const Step& step, Frame& frame);
 // Moves in[0] to the operand's elements at positions in[1], whose extent is in_extent.
 void run_scatter(const Step& step, Frame& frame);

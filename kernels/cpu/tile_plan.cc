@@ -19,9 +19,14 @@ constexpr int64_t kResidentRow = 8192;
 // Rows of a tile that has a transposed input, so that each read of that input uses a whole cache line.
 constexpr int64_t kTransposedRows = 16;
 constexpr int64_t kWorthACallPerRow = 128;
+// A tile of one row is read and written where it lies, however far apart the rows are.
+constexpr int64_t kWorthATile = 512;
 constexpr int64_t kWantedTasks = 64;
 constexpr int64_t kLeastTilesPerTask = 4;
-constexpr int64_t kLibraryCost = 8;
+// In simple operations. Even a small tensor of gamma functions is worth sharing, which takes short tiles.
+constexpr int64_t kLibraryCost = 8, kGammaCost = 100, kGammaTileElements = 256;
+
+bool is_gamma(Op op) { return op == Op::kLgamma || op == Op::kPolygamma; }
 
 int64_t tile_count(const Axes& axes, int64_t length) {
   int64_t count = ceil_div(axes[0].size, length);
@@ -33,9 +38,10 @@ Tiling choose_tiling(const Program& program) {
   const bool is_pointwise = !has_reduction(program) && !has_scatter(program);
   Space space = is_pointwise ? flat_space(program) : reduction_space(program);
   const bool resweeps_columns = !is_pointwise && !space.swept_is_inner && plan_passes(program, space).sweeps.size() > 1;
-  const int64_t elements = resweeps_columns                        ? kColumnSweepTileElements
-                           : program.nodes.size() <= kShortProgram ? kShortProgramTileElements
-                                                                   : kTileElements;
+  const int64_t elements = std::ranges::any_of(program.nodes, is_gamma, &Node::op) ? kGammaTileElements
+                           : resweeps_columns                                      ? kColumnSweepTileElements
+                           : program.nodes.size() <= kShortProgram                 ? kShortProgramTileElements
+                                                                                   : kTileElements;
   int64_t widest = elements;
   if (is_pointwise && space.swept.size() > 1) {
     // Keeping a short inner axis lets operands that repeat along the others be spread over the tile just once.
@@ -52,7 +58,8 @@ Tiling choose_tiling(const Program& program) {
   if (space.swept_is_inner && inner <= kResidentRow && plan_passes(program, space).sweeps.size() > 1)
     widest = kResidentRow;
   const int64_t cols = std::clamp<int64_t>(inner, 1, widest);
-  const int64_t rows = std::max<int64_t>(std::min(elements / cols, outer), 1);
+  const bool is_one_row = cols >= kWorthATile && (is_pointwise || space.swept_is_inner);
+  const int64_t rows = is_one_row ? 1 : std::max<int64_t>(std::min(elements / cols, outer), 1);
 
   Tiling tiling{space, space.swept_is_inner ? rows : cols, space.swept_is_inner ? cols : rows};
   tiling.chunks = tile_count(space.kept, tiling.kept_length);
@@ -129,6 +136,11 @@ class Planner {
   int value_of(int node, Extent extent) {
     if (const auto found = known_.find({node, extent}); found != known_.end()) return found->second;
     const DType dtype = program_.nodes[node].dtype;
+    const Tiling& tiling = plan_.tiling;
+    // Spreading a value along a direction of length 1 would only copy it.
+    const Extent spanned = (tiling.rows() > 1 ? kRows : 0) | (tiling.cols() > 1 ? kCols : 0);
+    if (extent != extent_of(node) && ((extent ^ extent_of(node)) & spanned) == 0)
+      return value_of(node, extent_of(node));
     Step step{
         .run = run_spread, .dtype = dtype, .extent = extent, .in_extent = extent_of(node), .move = move_loop(dtype)};
     if (extent == extent_of(node) || program_.nodes[node].op <= Op::kScalar) {
@@ -137,7 +149,6 @@ class Planner {
       step.in[0] = value_of(node, extent_of(node));
     }
     // A tile's rows lie end to end, so one that is spread along them cannot serve a narrower last tile.
-    const Tiling& tiling = plan_.tiling;
     const bool narrows = space_.swept_is_inner && tiling.rows() > 1 && space_.swept[0].size > tiling.cols();
     const bool is_per_tile = narrows && extent == kWholeTile && along_kept_[node];
     return known_[{node, extent}] = emit(is_per_tile ? sweep().each_tile : steps_for(node), step);
@@ -171,7 +182,7 @@ class Planner {
       return;
     }
     const DType argument = program_.nodes[node.args[node.op == Op::kWhere ? 1 : 0]].dtype;
-    plan_.cost += is_library_op(node.op) ? kLibraryCost : 1;
+    plan_.cost += is_gamma(node.op) ? kGammaCost : is_library_op(node.op) ? kLibraryCost : 1;
     if (define_by_row(step, node, argument)) return;
     for (int i = 0; i < 3 && node.args[i] != Node::kNone; ++i) step.in[i] = value_of(node.args[i], step.extent);
     if (node.op == Op::kRequire) {
@@ -244,7 +255,8 @@ class Planner {
     const Extent extent = passes_.is_swept[write] ? kWholeTile : kept_extent_;
     const int value = value_of(source, extent);
     const Node& node = program_.nodes[source];
-    if (node.op != Op::kLoad || std::ranges::count_if(program_.nodes, is_write, &Node::op) == 1) return value;
+    const bool is_loaded = node.op == Op::kLoad || node.op == Op::kGather;
+    if (!is_loaded || std::ranges::count_if(program_.nodes, is_write, &Node::op) == 1) return value;
     if (copies_.contains(write)) return copies_[write];
     return copies_[write] = emit(passes_.is_swept[write] || is_resident_ ? sweep().each_tile : sweep().before,
                                  {.run = run_spread,
