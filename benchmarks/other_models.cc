@@ -46,25 +46,39 @@ struct VitBlock : nn::Layer {
   }
 };
 
-nn::Sequential conv_bn_relu(int64_t in, int64_t out, int64_t size, int64_t stride = 1, int64_t groups = 1) {
-  return nn::Sequential(
+nn::Sequential conv_bn(int64_t in, int64_t out, int64_t size, int64_t stride = 1, int64_t groups = 1) {
+  return nn::Sequential{
       nn::Conv2d(in, out, size, {.stride = stride, .padding = size / 2, .groups = groups, .bias = false}),
-      nn::BatchNorm2d(out), nn::ReLU());
+      nn::BatchNorm2d(out)};
 }
 
-// 16 query heads share 4 heads of keys and values.
-constexpr int64_t kLlamaWidth = 2048, kLlamaHeadWidth = 128, kLlamaKeyWidth = 4 * kLlamaHeadWidth;
-constexpr int64_t kLlamaHiddenWidth = 5632, kLlamaContext = 2048, kLlamaVocabulary = 8192;
+nn::Lambda relu6() {
+  return nn::Lambda([](const Tensor& x) { return clamp(x, 0, 6); });
+}
 
-nn::RMSNorm llama_norm() { return nn::RMSNorm(kLlamaWidth, {.eps = 1e-5}); }
+struct Residual : nn::Layer {
+  nn::Sequential body;
+
+  explicit Residual(nn::Sequential body) : body(std::move(body)) {}
+  Tensor forward(const Tensor& x) override { return x + body(x); }
+  void list(nn::Members& members) override { members.module("body", body); }
+};
+
+struct LlamaSizes {
+  int64_t width, head_width, key_heads, hidden_width, blocks, vocabulary;
+};
+
+constexpr int64_t kLlamaContext = 2048;
+
+nn::RMSNorm llama_norm(int64_t width) { return nn::RMSNorm(width, {.eps = 1e-5}); }
 nn::Linear unbiased(int64_t in, int64_t out) { return {in, out, {.bias = false}}; }
 
 // Turns each pair of a head's channels by an angle that grows with the position.
 struct Rotary : nn::Layer {
   Tensor cosines, sines;
 
-  Rotary() {
-    const Tensor frequencies = pow(10'000.0, arange(0.0, kLlamaHeadWidth, 2) / -kLlamaHeadWidth);
+  explicit Rotary(int64_t width) {
+    const Tensor frequencies = pow(10'000.0, arange(0.0, width, 2) / -width);
     const Tensor angles = outer(arange(0.0, kLlamaContext), frequencies);
     cosines = cos(angles);
     sines = sin(angles);
@@ -81,16 +95,18 @@ struct Rotary : nn::Layer {
 };
 
 struct LlamaBlock : nn::Layer {
-  nn::RMSNorm norm1 = llama_norm(), norm2 = llama_norm();
-  nn::Linear query = unbiased(kLlamaWidth, kLlamaWidth), merge = unbiased(kLlamaWidth, kLlamaWidth);
-  nn::Linear key = unbiased(kLlamaWidth, kLlamaKeyWidth), value = unbiased(kLlamaWidth, kLlamaKeyWidth);
-  nn::Linear gate = unbiased(kLlamaWidth, kLlamaHiddenWidth), up = unbiased(kLlamaWidth, kLlamaHiddenWidth);
-  nn::Linear down = unbiased(kLlamaHiddenWidth, kLlamaWidth);
-  Rotary rotary;
+  LlamaSizes s;
+  nn::RMSNorm norm1 = llama_norm(s.width), norm2 = llama_norm(s.width);
+  nn::Linear query = unbiased(s.width, s.width), merge = unbiased(s.width, s.width);
+  nn::Linear key = unbiased(s.width, s.key_heads* s.head_width), value = unbiased(s.width, s.key_heads* s.head_width);
+  nn::Linear gate = unbiased(s.width, s.hidden_width), up = unbiased(s.width, s.hidden_width);
+  nn::Linear down = unbiased(s.hidden_width, s.width);
+  Rotary rotary{s.head_width};
 
+  explicit LlamaBlock(const LlamaSizes& sizes) : s(sizes) {}
   Tensor attend(const Tensor& x) {
-    const Tensor q = rotary(split_heads(query(x), kLlamaHeadWidth)), k = rotary(split_heads(key(x), kLlamaHeadWidth));
-    const Tensor v = split_heads(value(x), kLlamaHeadWidth);
+    const Tensor q = rotary(split_heads(query(x), s.head_width)), k = rotary(split_heads(key(x), s.head_width));
+    const Tensor v = split_heads(value(x), s.head_width);
     return merge(join_heads(nn::scaled_dot_product_attention(q, k, v, {.is_causal = true})));
   }
   Tensor forward(const Tensor& x) override {
@@ -110,6 +126,14 @@ struct LlamaBlock : nn::Layer {
     members.module("rotary", rotary);
   }
 };
+
+nn::Sequential llama_of(const LlamaSizes& sizes) {
+  nn::Sequential model{nn::Embedding(sizes.vocabulary, sizes.width)};
+  for (int64_t block = 0; block < sizes.blocks; ++block) model.append(LlamaBlock(sizes));
+  model.append(llama_norm(sizes.width));
+  model.append(unbiased(sizes.width, sizes.vocabulary));
+  return model;
+}
 
 }  // namespace
 
@@ -136,16 +160,42 @@ nn::Sequential mobilenet() {
   nn::Sequential blocks;
   for (size_t i = 1; i < kWidths.size(); ++i) {
     const int64_t in = kWidths[i - 1], out = kWidths[i], stride = i > 1 && out > in ? 2 : 1;
-    blocks.append(conv_bn_relu(in, in, 3, stride, in));
-    blocks.append(conv_bn_relu(in, out, 1));
+    blocks.append(nn::Sequential{conv_bn(in, in, 3, stride, in), nn::ReLU(), conv_bn(in, out, 1), nn::ReLU()});
   }
-  return nn::Sequential(conv_bn_relu(3, kWidths.front(), 3, 2), blocks, nn::AdaptiveAvgPool2d(1), nn::Flatten(),
+  return nn::Sequential(conv_bn(3, kWidths.front(), 3, 2), nn::ReLU(), blocks, nn::AdaptiveAvgPool2d(1), nn::Flatten(),
                         nn::Linear(kWidths.back(), 1000));
 }
 
+nn::Sequential mobilenet_v2() {
+  // The width, the count of blocks and the first one's stride.
+  constexpr std::array<std::array<int64_t, 3>, 6> kStages = {
+      {{24, 2, 2}, {32, 3, 2}, {64, 4, 2}, {96, 3, 1}, {160, 3, 2}, {320, 1, 1}}};
+  nn::Sequential blocks{conv_bn(3, 32, 3, 2), relu6(), conv_bn(32, 32, 3, 1, 32), relu6(), conv_bn(32, 16, 1)};
+  int64_t in = 16;
+  for (const auto& [out, count, stride] : kStages) {
+    for (int64_t block = 0; block < count; ++block, in = out) {
+      const int64_t wide = 6 * in;
+      const nn::Sequential body{conv_bn(in, wide, 1), relu6(), conv_bn(wide, wide, 3, block == 0 ? stride : 1, wide),
+                                relu6(), conv_bn(wide, out, 1)};
+      if (block == 0) {
+        blocks.append(body);
+      } else {
+        blocks.append(Residual(body));
+      }
+    }
+  }
+  return nn::Sequential{blocks,        conv_bn(in, 1280, 1),  relu6(), nn::AdaptiveAvgPool2d(1),
+                        nn::Flatten(), nn::Linear(1280, 1000)};
+}
+
 nn::Sequential llama() {
-  return nn::Sequential(nn::Embedding(kLlamaVocabulary, kLlamaWidth), LlamaBlock(), LlamaBlock(), llama_norm(),
-                        unbiased(kLlamaWidth, kLlamaVocabulary));
+  return llama_of(
+      {.width = 2048, .head_width = 128, .key_heads = 4, .hidden_width = 5632, .blocks = 2, .vocabulary = 8192});
+}
+
+nn::Sequential small_llama() {
+  return llama_of(
+      {.width = 960, .head_width = 64, .key_heads = 5, .hidden_width = 2560, .blocks = 6, .vocabulary = 16000});
 }
 
 }  // namespace weft::benchmarks

@@ -1,6 +1,6 @@
 #pragma once
 
-// Models on which nothing in Weft was tuned. peers/torch_other.py has the same, with parameters in the same order.
+// Models beyond the reference workloads. peers/torch_other.py has the same, with parameters in the same order.
 
 #include "weft/weft.h"
 
@@ -10,11 +10,13 @@ namespace weft::benchmarks {
 nn::Sequential other_mlp();
 nn::Sequential other_cnn();
 
-// ViT-S/16 and MobileNet v1, from 224 x 224 pixels to 1,000 classes.
+// ViT-S/16, and MobileNet v1 and v2, with 1,000 classes.
 nn::Sequential vit();
 nn::Sequential mobilenet();
+nn::Sequential mobilenet_v2();
 
-// Two Llama blocks of width 2,048, with a vocabulary of 8,192.
+// Two Llama blocks of width 2,048, and six of width 960.
 nn::Sequential llama();
+nn::Sequential small_llama();
 
 }  // namespace weft::benchmarks

@@ -26,10 +26,12 @@ TEST_P(OtherModels, Vit) { expect_trainable(benchmarks::vit(), 22'050'664, randn
 
 TEST_P(OtherModels, MobileNet) {
   expect_trainable(benchmarks::mobilenet(), 4'231'976, randn({2, 3, 64, 64}, on()), {2, 1000});
+  EXPECT_EQ(benchmarks::mobilenet_v2().parameter_count(), 3'504'872);
 }
 
 TEST_P(OtherModels, Llama) {
   expect_trainable(benchmarks::llama(), 123'742'208, randint(0, 8192, {2, 8}, on(kInt64)), {2, 8, 8192});
+  EXPECT_EQ(benchmarks::small_llama().parameter_count(), 89'714'880);
 }
 
 }  // namespace

@@ -44,6 +44,8 @@ const std::map<std::string, Workload>& workloads() {
       {"other_cnn", {boxed<other_cnn>, {77, 3, 40, 40}, 20, true, sgd}},
       {"vit", {boxed<vit>, {128, 3, 224, 224}, 1000, true, adamw}},
       {"mobilenet", {boxed<mobilenet>, {128, 3, 224, 224}, 1000, true, sgd}},
+      {"mobilenet_v2", {boxed<mobilenet_v2>, {160, 3, 192, 192}, 1000, true, sgd}},
+      {"small_llama", {boxed<small_llama>, {12, 1024}, 16000, true, adamw, true}},
       {"llama", {boxed<llama>, {4, 2048}, 8192, true, adamw, true}},
   };
   return all;

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""torch_train.py with more workloads, on which Weft was not tuned, and with --batch for another batch size."""
+"""torch_train.py with more workloads, and with --batch for another batch size."""
 
 import argparse
 import sys
+from functools import partial
 from itertools import pairwise
 from unittest.mock import patch
 
@@ -65,17 +66,46 @@ class Vit(nn.Module):
         return self.head(self.norm(self.blocks(x + self.positions)[:, 0]))
 
 
-def conv_bn_relu(cin: int, cout: int, size: int, stride: int = 1, groups: int = 1) -> list[nn.Module]:
-    return [nn.Conv2d(cin, cout, size, stride, size // 2, groups=groups, bias=False), nn.BatchNorm2d(cout), nn.ReLU()]
+def conv_bn(cin: int, cout: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(cin, cout, size, stride, size // 2, groups=groups, bias=False), nn.BatchNorm2d(cout))
+
+
+def classifier(layers: list[nn.Module], width: int) -> nn.Module:
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, 1000))
 
 
 def mobilenet() -> nn.Module:
     """MobileNet v1."""
     widths = [32, 64, 128, 128, 256, 256, 512, 512, 512, 512, 512, 512, 1024, 1024]
-    layers = conv_bn_relu(3, widths[0], 3, 2)
+    layers = [conv_bn(3, widths[0], 3, 2), nn.ReLU()]
     for i, (cin, cout) in enumerate(pairwise(widths)):
-        layers += conv_bn_relu(cin, cin, 3, 2 if i > 0 and cout > cin else 1, cin) + conv_bn_relu(cin, cout, 1)
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], 1000))
+        stride = 2 if i > 0 and cout > cin else 1
+        layers += [conv_bn(cin, cin, 3, stride, cin), nn.ReLU(), conv_bn(cin, cout, 1), nn.ReLU()]
+    return classifier(layers, widths[-1])
+
+
+class Residual(nn.Module):
+    def __init__(self, body: nn.Module) -> None:
+        super().__init__()
+        self.body = body
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return x + self.body(x)
+
+
+def mobilenet_v2() -> nn.Module:
+    layers = [conv_bn(3, 32, 3, 2), nn.ReLU6(), conv_bn(32, 32, 3, 1, 32), nn.ReLU6(), conv_bn(32, 16, 1)]
+    cin = 16
+    for cout, count, stride in [(24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]:
+        for block in range(count):
+            wide = 6 * cin
+            body = nn.Sequential(
+                conv_bn(cin, wide, 1), nn.ReLU6(), conv_bn(wide, wide, 3, stride if block == 0 else 1, wide),
+                nn.ReLU6(), conv_bn(wide, cout, 1),
+            )  # fmt: skip
+            layers.append(body if block == 0 else Residual(body))
+            cin = cout
+    return classifier([*layers, conv_bn(cin, 1280, 1), nn.ReLU6()], 1280)
 
 
 class Rotary(nn.Module):
@@ -91,14 +121,12 @@ class Rotary(nn.Module):
 
 
 class LlamaBlock(nn.Module):
-    """16 query heads share 4 heads of keys and values."""
-
-    def __init__(self, width: int, hidden: int = 5632, head_width: int = 128) -> None:
+    def __init__(self, width: int, head_width: int, key_heads: int, hidden: int) -> None:
         super().__init__()
         self.head_width = head_width
         self.norm1, self.norm2 = (nn.RMSNorm(width, eps=1e-5) for _ in range(2))
         self.query, self.merge = (nn.Linear(width, width, bias=False) for _ in range(2))
-        self.key, self.value = (nn.Linear(width, 4 * head_width, bias=False) for _ in range(2))
+        self.key, self.value = (nn.Linear(width, key_heads * head_width, bias=False) for _ in range(2))
         self.gate, self.up = (nn.Linear(width, hidden, bias=False) for _ in range(2))
         self.down = nn.Linear(hidden, width, bias=False)
         self.rotary = Rotary(2048, head_width)
@@ -114,9 +142,9 @@ class LlamaBlock(nn.Module):
         return x + self.down(F.silu(self.gate(normed)) * self.up(normed))
 
 
-def llama(width: int = 2048, vocabulary: int = 8192) -> nn.Module:
+def llama(width: int, head_width: int, key_heads: int, hidden: int, blocks: int, vocabulary: int) -> nn.Module:
     return nn.Sequential(
-        nn.Embedding(vocabulary, width), LlamaBlock(width), LlamaBlock(width),
+        nn.Embedding(vocabulary, width), *(LlamaBlock(width, head_width, key_heads, hidden) for _ in range(blocks)),
         nn.RMSNorm(width, eps=1e-5), nn.Linear(width, vocabulary, bias=False), nn.Flatten(0, 1),
     )  # fmt: skip
 
@@ -126,9 +154,11 @@ WORKLOADS = torch_train.WORKLOADS | {
     "other_cnn": (other_cnn, (77, 3, 40, 40), 20, True, "sgd"),
     "vit": (Vit, (128, 3, 224, 224), 1000, True, "adamw"),
     "mobilenet": (mobilenet, (128, 3, 224, 224), 1000, True, "sgd"),
-    "llama": (llama, (4, 2048), 8192, True, "adamw"),
+    "mobilenet_v2": (mobilenet_v2, (160, 3, 192, 192), 1000, True, "sgd"),
+    "small_llama": (partial(llama, 960, 64, 5, 2560, 6, 16000), (12, 1024), 16000, True, "adamw"),
+    "llama": (partial(llama, 2048, 128, 4, 5632, 2, 8192), (4, 2048), 8192, True, "adamw"),
 }
-TEXT_WORKLOADS = {"gpt2", "llama"}
+TEXT_WORKLOADS = {"gpt2", "llama", "small_llama"}
 
 
 def main() -> None:
