@@ -12,6 +12,7 @@
 #include "weft/core/device.h"
 #include "weft/core/error.h"
 #include "weft/core/generator.h"
+#include "weft/core/launch_watcher.h"
 #include "weft/core/memory.h"
 #include "weft/core/settings.h"
 #include "weft/core/state.h"

@@ -107,7 +107,7 @@ std::vector<int> copy_nodes(Program& target, const Program& source, const std::f
       copies.push_back(replacement);
       continue;
     }
-    for (int& arg : node.args) arg = arg == Node::kNone ? arg : copies[arg];
+    node = with_copied_args(node, copies);
     if (node.access != Node::kNone) node.access = add_access(target, source.accesses[node.access]);
     copies.push_back(append(target, node).node());
   }

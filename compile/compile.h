@@ -84,6 +84,7 @@ class Compiled {
   Compiled(Function function, CompileOptions options)
       : function_(std::move(function)), cache_(compiler::make_plan_cache(options)) {}
 
+  // Calls the function, and then runs the ops that it submitted as one plan.
   template <class... Args>
     requires std::is_invocable_v<Function&, Args...>
   decltype(auto) operator()(Args&&... args) {

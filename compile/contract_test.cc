@@ -101,11 +101,14 @@ Tensors eventful_training(Device device, bool is_compiled) {
     return loss;
   };
   auto compiled = compile(eager, {.poison_temporaries = true});
+  StateDict saved = model.state_dict();
+  for (auto& [name, tensor] : saved) tensor = tensor.detach().clone();
   Tensors results;
   for (int step = 0; step < 30; ++step) {
     if (step == 10 || step == 14) model.train(step == 14);
     if (step == 16) model.parameters()[0].requires_grad_(false);
     if (step == 20) model.parameters().back().detach().copy_(tensor({1, 2, 3}));
+    if (step == 23) model.load_state_dict(saved);
     const int64_t batch = step % 9 == 8 ? 3 : 8;
     const Tensor x = randn({batch, 2, 6, 6}, {kFloat64, device}), y = randint(0, 3, {batch}, {.device = device});
     try {

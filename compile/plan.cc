@@ -10,6 +10,7 @@
 #include "weft/compile/arena.h"
 #include "weft/compile/passes.h"
 #include "weft/core/gpu_runtime.h"
+#include "weft/core/launch_watcher.h"
 #include "weft/kernels/listing.h"
 
 namespace weft::compiler {

@@ -38,7 +38,7 @@ bool is_sole_use(const Program& program, const Node& node) {
   const auto has_slot = [&](const Node& other) {
     return other.access != Node::kNone && program.accesses[other.access].operand == access.operand;
   };
-  return std::ranges::count_if(program.nodes, has_slot) == 1 && Layout{program.sizes, access.strides}.is_dense();
+  return std::ranges::count_if(program.nodes, has_slot) == 1 && is_dense(program, node);
 }
 
 // The two ends of a task that only casts adjacent elements, each to the same position in another slot.
@@ -67,7 +67,7 @@ Program on_narrow_end(const Program& program, const Conversion& ends) {
   Program result{program.name, program.sizes, program.reduced};
   std::vector<int> copies;
   for (Node node : program.nodes) {
-    for (int& arg : node.args) arg = arg == Node::kNone ? arg : copies[arg];
+    node = with_copied_args(node, copies);
     const DType dtype = node.dtype;
     if (node.access != Node::kNone) {
       Access access = program.accesses[node.access];
@@ -117,7 +117,7 @@ void skip_conversions(Work& work) {
   for (int number = 0; number < std::ssize(work.tasks); ++number) {
     const std::optional<Conversion> ends = as_conversion(work.tasks[number], work);
     if (!ends) continue;
-    const Users &wide = users[ends->wide.operand], &narrow = users[ends->narrow.operand];
+    Users &wide = users[ends->wide.operand], &narrow = users[ends->narrow.operand];
     // The tasks on the far side of the wide end, which must be all that use it but this one.
     const std::vector<int> far = ends->narrows ? wide.writers : wide.readers;
     // Fusion takes care of a single program.
@@ -136,7 +136,13 @@ void skip_conversions(Work& work) {
       for (Program& program : task.programs) program = on_narrow_end(program, *ends);
       task.ops.insert(ends->narrows ? task.ops.end() : task.ops.begin(), skipped.ops.back());
     }
-    users = users_of_slots(work);
+    // The far tasks take this one's place at the narrow end.
+    std::vector<int>& moved = ends->narrows ? narrow.writers : narrow.readers;
+    std::erase(moved, number);
+    std::vector<int> merged;
+    std::ranges::set_union(moved, far, std::back_inserter(merged));
+    moved = std::move(merged);
+    wide = {};
   }
   std::erase_if(work.tasks, std::mem_fn(&Task::is_empty));
 }

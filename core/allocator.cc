@@ -28,16 +28,10 @@ size_t bin_bytes(size_t bytes) {
   return (bytes + step - 1) & ~(step - 1);
 }
 
-// Linux may be set to promise any amount, and then kills the process that uses it.
-bool exceeds_the_machine(size_t bytes) {
-  struct sysinfo machine{};
-  return sysinfo(&machine) == 0 && bytes / machine.mem_unit > machine.totalram + machine.totalswap;
-}
-
 void* allocate_on_host(size_t bytes) {
   if (bytes < kSmallHostBytes) return std::malloc(bytes);
+  if (exceeds_the_machine(bytes)) return nullptr;
   const bool huge = bytes >= kHugePageBytes;
-  if (huge && exceeds_the_machine(bytes)) return nullptr;
   void* block = nullptr;
   if (posix_memalign(&block, huge ? kHugePageBytes : 64, bytes) != 0) return nullptr;
   if (huge) madvise(block, bytes, MADV_HUGEPAGE);
@@ -54,6 +48,12 @@ void* allocate_from(const HostAllocator& host, size_t bytes, Stream stream) {
 }
 
 }  // namespace
+
+bool exceeds_the_machine(size_t bytes) {
+  struct sysinfo machine{};
+  return bytes >= kHugePageBytes && sysinfo(&machine) == 0 &&
+         bytes / machine.mem_unit > machine.totalram + machine.totalswap;
+}
 
 Allocator& Allocator::of(Device device) {
   // Never destroyed, so that tensors with static lifetime can still be freed.

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "weft/core/error.h"
 #include "weft/core/gpu_runtime.h"
 #include "weft/core/last_use.h"
 #include "weft/core/memory.h"
@@ -83,5 +84,20 @@ class Allocator {
   std::map<Bin, std::vector<void*>> free_blocks_;
   std::vector<BusyBlock> busy_blocks_;
 };
+
+// Whether it is more than memory and swap together. Linux may be set to promise that, and then kills the process.
+bool exceeds_the_machine(size_t bytes);
+
+// Calls `make`, which has CUDA or a library allocate for itself. If that throws, Weft's cached blocks may be in the
+// way, so it frees them and calls once more.
+template <class Make>
+auto making_room(Device device, const Make& make) {
+  try {
+    return make();
+  } catch (const Error&) {
+    Allocator::of(device).empty_cache();
+    return make();
+  }
+}
 
 }  // namespace weft

@@ -2,11 +2,10 @@
 
 #include <array>
 #include <bit>
-#include <map>
-#include <mutex>
 #include <utility>
 
 #include "weft/core/per_thread.h"
+#include "weft/core/recent_cache.h"
 
 namespace weft {
 namespace {
@@ -17,29 +16,6 @@ using Key = std::vector<int64_t>;
 int alignment_of(const void* address) {
   return 1 << std::countr_zero(reinterpret_cast<uintptr_t>(address) | kMaxAlignment);
 }
-
-// Shared by all threads. When the young half is full it replaces the old half, so what stays in use stays cached.
-class SharedCache {
- public:
-  std::shared_ptr<const Executable> find(const Key& key) {
-    const std::scoped_lock lock(mutex_);
-    if (const auto found = young_.find(key); found != young_.end()) return found->second;
-    auto entry = old_.extract(key);
-    return entry ? young_.insert(std::move(entry)).position->second : nullptr;
-  }
-
-  void insert(const Key& key, std::shared_ptr<const Executable> executable) {
-    const std::scoped_lock lock(mutex_);
-    if (young_.size() >= kHalfCapacity) old_ = std::exchange(young_, {});
-    young_.emplace(key, std::move(executable));
-  }
-
- private:
-  static constexpr size_t kHalfCapacity = 4096;
-
-  std::mutex mutex_;
-  std::map<Key, std::shared_ptr<const Executable>> young_, old_;
-};
 
 // Takes no lock. Two entries per hash value keep a pair of colliding keys from evicting each other on every step.
 class ThreadCache {
@@ -52,13 +28,12 @@ class ThreadCache {
     if (recent.has(key)) return *recent.executable;
     if (earlier.has(key)) return *earlier.executable;
 
-    static auto& shared = *new SharedCache;  // Never destroyed: CUDA may be gone by then.
+    // Never destroyed: CUDA may be gone by then.
+    static auto& shared = *new RecentCache<Key, const Executable>(8192);
     Entry entry{.key = {key.begin(), key.end()}};
     entry.executable = shared.find(entry.key);
-    if (entry.executable == nullptr) {
-      entry.executable = instruction.primitive.prepare(signature_of(instruction, device, data));
-      shared.insert(entry.key, entry.executable);
-    }
+    if (entry.executable == nullptr)
+      entry.executable = shared.keep(entry.key, instruction.primitive.prepare(signature_of(instruction, device, data)));
     earlier = std::exchange(recent, std::move(entry));
     return *recent.executable;
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "weft/core/executable_cache.h"
+#include "weft/core/launch_watcher.h"
 #include "weft/core/tensor_factory.h"
 
 namespace weft {
@@ -12,7 +13,6 @@ namespace {
 
 thread_local constinit Recorder* recorder = nullptr;
 thread_local constinit Observer* observer = nullptr;
-thread_local constinit LaunchWatcher* launch_watcher = nullptr;
 
 }  // namespace
 
@@ -51,7 +51,7 @@ void execute(const Instruction& instruction) {
   const Executable& executable = find_executable(instruction, device, data);
   const auto launch_with = [&](void* workspace) {
     const Launch launch{data, instruction.scalars, workspace, stream};
-    if (launch_watcher == nullptr) [[likely]]
+    if (!LaunchWatcher::is_any_open()) [[likely]]
       return executable.launch(launch);
     LaunchWatcher::launch_watched({instruction.primitive.name(), executable.backend(), stream},
                                   [&] { executable.launch(launch); });
@@ -81,39 +81,6 @@ Unrecorded::~Unrecorded() { recorder = paused_; }
 
 void flush() {
   if (recorder != nullptr) recorder->flush();
-}
-
-LaunchWatcher::LaunchWatcher() : outer_(std::exchange(launch_watcher, this)) {}
-
-// A profiler may be stopped while a later watcher is open.
-LaunchWatcher::~LaunchWatcher() {
-  LaunchWatcher** link = &launch_watcher;
-  while (*link != nullptr && *link != this) link = &(*link)->outer_;
-  if (*link == this) *link = outer_;
-}
-
-LaunchWatcher* LaunchWatcher::first_open(LaunchWatcher* watcher) {
-  while (watcher != nullptr && watcher->is_abandoned()) watcher = watcher->outer_;
-  return watcher;
-}
-
-bool LaunchWatcher::is_any_open() { return first_open(launch_watcher) != nullptr; }
-
-void LaunchWatcher::launch_watched(const Label& label, const std::function<void()>& launch) {
-  pass_outward(launch_watcher, label, launch);
-}
-
-void LaunchWatcher::pass_outward(LaunchWatcher* watcher, const Label& label, const std::function<void()>& launch) {
-  watcher = first_open(watcher);
-  if (watcher == nullptr) return launch();
-  watcher->watch(label, [&] { pass_outward(watcher->outer_, label, launch); });
-}
-
-LaunchLog::LaunchLog() = default;
-
-void LaunchLog::watch(const Label& label, const std::function<void()>& launch) {
-  launch();
-  entries_.push_back({label.primitive, label.backend, label.stream.device()});
 }
 
 }  // namespace weft

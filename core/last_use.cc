@@ -36,7 +36,9 @@ struct Finished : std::list<Waiting> {
 }  // namespace
 
 LastUse::LastUse(std::span<const Stream> streams) {
-  for (const Stream stream : streams) ends_.push_back(end_of_work(stream));
+  for (const Stream stream : streams) {
+    if (SharedEvent end = end_of_work(stream)) ends_.push_back(std::move(end));
+  }
 }
 
 bool LastUse::is_over() const {

@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "weft/core/allocator.h"
 #include "weft/core/instruction.h"
 #include "weft/tests/testing.h"
 
@@ -35,7 +36,19 @@ TEST_P(Memory, RunningOutIsAnErrorAndNotTheEnd) {
   EXPECT_REFUSED(zeros({int64_t{1} << 45}, on(kFloat64)), "allocate", "out of memory");
   // This much fits in the address space, so a kernel that overcommits would grant it.
   EXPECT_REFUSED(zeros({int64_t{1} << 43}), "allocate", "out of memory");
+  EXPECT_REFUSED(ones({1}, on()).expand({int64_t{1} << 43}).to_vector<float>(), "to_vector", "out of memory");
   EXPECT_THAT(ones({4}, on()).sum(), Holds(4));
+}
+
+TEST_P(Memory, ALibraryThatRunsOutGetsTheCachedBlocks) {
+  zeros({1 << 20}, on());
+  int calls = 0;
+  const auto create_handle = [&] {
+    if (++calls == 1) fail("library", "out of memory");
+    return memory_stats(device()).cached_bytes;
+  };
+  EXPECT_EQ(making_room(device(), create_handle), 0);
+  EXPECT_REFUSED(making_room(device(), [] { fail("library", "out of memory"); }), "library", "out of memory");
 }
 
 TEST_F(GpuTest, TransfersAreCounted) {

@@ -1,6 +1,5 @@
 #include "weft/core/stream.h"
 
-#include <algorithm>
 #include <array>
 #include <mutex>
 
@@ -25,37 +24,34 @@ struct Pool {
 constinit std::array<Pool, kMaxGpus> pools{};
 constinit std::mutex pools_mutex;
 
-bool is_in_pool(Stream stream) {
-  const std::scoped_lock lock(pools_mutex);
-  const Pool& pool = pools[stream.device().index()];
-  return stream.handle() == pool.starting || std::ranges::count(pool.sides, stream.handle()) > 0;
-}
-
-void* take_handle(Device device, bool side) {
-  const std::scoped_lock lock(pools_mutex);
-  Pool& pool = pools[device.index()];
-  void*& handle = side ? pool.sides[pool.taken++ % kSideStreams] : pool.starting;
-  if (handle == nullptr) handle = gpu_runtime()->create_stream(device);
-  return handle;
-}
-
 void make_current(Stream stream) {
   if (stream.device().is_cuda()) current_handles[stream.device().index()] = stream.handle();
 }
 
 }  // namespace
 
+Stream Stream::from_pool(Device device, bool is_side) {
+  const std::scoped_lock lock(pools_mutex);
+  Pool& pool = pools[device.index()];
+  void*& handle = is_side ? pool.sides[pool.taken++ % kSideStreams] : pool.starting;
+  if (handle == nullptr) {
+    handle = gpu_runtime()->create_stream(device);
+    note_own_stream({device, handle});
+  }
+  return {device, handle};
+}
+
 Stream Stream::current(Device device) {
   if (device.is_cpu()) return {};
   check_exists("Stream::current", device);
   void*& handle = current_handles[device.index()];
-  if (handle == nullptr) handle = take_handle(device, false);
+  if (handle == nullptr) handle = from_pool(device, false).handle();
   return {device, handle};
 }
 
 Stream Stream::side(Device device) {
   check_exists("Stream::side", device);
-  return device.is_cpu() ? Stream() : Stream(device, take_handle(device, true));
+  return device.is_cpu() ? Stream() : from_pool(device, true);
 }
 
 Stream Stream::from_handle(Device device, void* handle) {
@@ -63,18 +59,14 @@ Stream Stream::from_handle(Device device, void* handle) {
   if (device.is_cpu() && handle != nullptr)
     fail("Stream::from_handle", "the CPU has no streams, but a handle was given");
   if (device.is_cpu()) return {};
-  const Stream stream(device, gpu_runtime()->adopt_stream(device, handle));
-  if (!is_in_pool(stream)) note_host_stream(stream);
-  return stream;
+  return {device, gpu_runtime()->adopt_stream(device, handle)};
 }
 
 void Stream::wait(Stream other) const {
   flush();
   if (other == *this || other.device_.is_cpu()) return;
   if (device_.is_cpu()) return other.synchronize();
-  const GpuRuntime::Event event = gpu_runtime()->record_event(other);
-  gpu_runtime()->wait(*this, event);
-  gpu_runtime()->destroy(event);
+  gpu_runtime()->wait(*this, new_event(other).get());
 }
 
 void Stream::synchronize() const {

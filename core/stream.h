@@ -31,6 +31,7 @@ class Stream {
 
  private:
   Stream(Device device, void* handle) : device_(device), handle_(handle) {}
+  static Stream from_pool(Device device, bool is_side);
 
   Device device_;
   void* handle_ = nullptr;

@@ -1,5 +1,6 @@
 #include "weft/core/tensor.h"
 
+#include "weft/core/allocator.h"
 #include "weft/core/error.h"
 #include "weft/core/instruction.h"
 #include "weft/core/storage.h"
@@ -23,6 +24,13 @@ void* Tensor::typed_data(DType expected, bool is_const) const {
   if (dtype() != expected) fail("data", "asked for ", expected, " elements of a ", dtype(), " tensor");
   if (!is_const) check_not_read_only("data", *this);
   return data_ptr();
+}
+
+size_t Tensor::count_for_host(size_t item_bytes) const {
+  check_defined("to_vector", *this);
+  if (exceeds_the_machine(numel() * item_bytes))
+    fail("to_vector", "out of memory on ", kCpu, ": shape ", sizes(), " takes ", numel() * item_bytes, " bytes");
+  return numel();
 }
 
 Scalar Tensor::item() const {

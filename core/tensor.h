@@ -133,7 +133,7 @@ class Tensor {
       const std::vector<uint8_t> bytes = to(kBool).to_vector<uint8_t>();
       return {bytes.begin(), bytes.end()};
     } else {
-      std::vector<T> values(numel());
+      std::vector<T> values(count_for_host(sizeof(T)));
       copy_to(std::span(values));
       return values;
     }
@@ -215,6 +215,8 @@ class Tensor {
  private:
   [[noreturn]] static void undefined();
   void* typed_data(DType expected, bool is_const) const;
+  // numel(), unless that many items cannot fit in the host's memory.
+  size_t count_for_host(size_t item_bytes) const;
   void copy_to_host(void* host, DType dtype, size_t count) const;
   const Tensor& copy_from_host(const void* host, DType dtype, size_t count) const;
 

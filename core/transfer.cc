@@ -12,8 +12,6 @@ namespace {
 
 thread_local constinit TransferStats stats;
 
-size_t bytes_of(const Tensor& tensor) { return tensor.numel() * itemsize(tensor.dtype()); }
-
 class Upload final : public Executable {
  public:
   explicit Upload(const Signature& signature)

@@ -6,6 +6,8 @@
 
 namespace weft {
 
+inline size_t bytes_of(const Tensor& tensor) { return tensor.numel() * itemsize(tensor.dtype()); }
+
 // Copies between two tensors of one dtype and the same strides, on any devices. A copy to the CPU waits for it.
 void transfer(const Tensor& to, const Tensor& from);
 

@@ -14,6 +14,7 @@ namespace {
 
 std::string cell(DTypes taken, DTypes kind) {
   if (taken == (only(kFloat32) | only(kFloat64))) return "| 32, 64 ";
+  if (taken == (only(kInt32) | only(kInt64))) return "| 32, 64 ";
   return taken == kind ? "| yes " : "| ";
 }
 

@@ -3,8 +3,12 @@
 #include <cuda_runtime_api.h>
 
 #include <chrono>
+#include <fstream>
+#include <semaphore>
+#include <set>
 #include <thread>
 
+#include "weft/core/cuda/runtime.h"
 #include "weft/interop/dlpack.h"
 #include "weft/tests/testing.h"
 
@@ -152,6 +156,58 @@ TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeItsTensorsAndPlans) {
   }
   empty_cache(kCuda);
   EXPECT_EQ(memory_stats(kCuda).cached_bytes, 0);
+}
+
+TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeItsMetricsAreWritten) {
+  io::SummaryWriter writer(::testing::TempDir());
+  for (const bool is_delayed : {false, true}) {
+    const HostStream host;
+    const StreamGuard guard(host);
+    delay(host, is_delayed);
+    writer.add_scalar("loss", full({}, is_delayed ? 1.25 : 0.0, kOnGpu), 0);
+  }
+  writer.flush();
+  EXPECT_THAT(concat(std::ifstream(writer.path()).rdbuf()), HasSubstr(std::string("\0\0\xa0\x3f", 4)));
+}
+
+TEST_F(GpuTest, StreamsThatAreNoLongerUsedPassOnTheirLibraryHandles) {
+  struct Handle {
+    explicit Handle(Stream /*stream*/) {}
+  };
+  const Tensor weights = ones({kCount}, kOnGpu);
+  synchronize(kCuda);
+  const std::vector<HostStream> hosts(200);
+  std::set<const Handle*> handles;
+  for (const HostStream& host : hosts) {
+    {
+      const StreamGuard guard(host);
+      handles.insert(&cuda::for_stream<Handle>(host));
+      EXPECT_THAT(weights.sum(), Holds(kCount));
+    }
+    Stream(host).synchronize();
+  }
+  EXPECT_THAT(handles, ::testing::SizeIs(1));
+  // By now the first has been forgotten.
+  const StreamGuard guard(hosts[0]), inner(hosts[1]);
+  EXPECT_NE(&cuda::for_stream<Handle>(hosts[0]), &cuda::for_stream<Handle>(hosts[1]));
+}
+
+TEST_F(GpuTest, ReadingAResultWaitsForItsOwnStreamAlone) {
+  const HostStream busy, own;
+  const StreamGuard guard(own);
+  std::binary_semaphore release(0);
+  const cudaHostFn_t hold = [](void* semaphore) {
+    std::ignore = static_cast<std::binary_semaphore*>(semaphore)->try_acquire_for(std::chrono::seconds(10));
+  };
+  for (const bool is_second_round : {false, true}) {
+    if (is_second_round) succeed(cudaLaunchHostFunc(busy.handle, hold, &release));
+    const Tensor x = full({1000}, 3.0, {kFloat32, kCuda, true});
+    square(x).sum().backward();
+    EXPECT_EQ(x.grad().sum().item<int>(), 6000);
+  }
+  EXPECT_EQ(cudaStreamQuery(busy.handle), cudaErrorNotReady);
+  release.release();
+  Stream(busy).synchronize();
 }
 
 TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeAnExportThatAWrapperOwned) {

@@ -4,6 +4,7 @@
 #include <format>
 #include <optional>
 
+#include "weft/core/transfer.h"
 #include "weft/io/json.h"
 #include "weft/io/safetensors_forms.h"
 #include "weft/io/tensor_bytes.h"

@@ -1,5 +1,6 @@
 // One safetensors file: the header's length in 8 bytes, a JSON header, and the tensors' bytes.
 
+#include "weft/core/transfer.h"
 #include "weft/io/json.h"
 #include "weft/io/safetensors_forms.h"
 #include "weft/io/tensor_bytes.h"

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "weft/core/gpu_runtime.h"
+#include "weft/core/host_stream.h"
 #include "weft/core/instruction.h"
 #include "weft/core/tensor_factory.h"
 #include "weft/io/event_record.h"
@@ -19,6 +20,7 @@ namespace {
 
 constexpr const char* kOp = "SummaryWriter";
 constexpr int64_t kMostHeld = 1024;
+constexpr size_t kMostIdleTrays = 16;
 constexpr std::chrono::seconds kLongestHeld(5);
 
 EventTime now(int64_t step) {
@@ -53,8 +55,11 @@ struct Tray {
   std::vector<float> read() const {
     if (stream.device().is_cpu()) return values.to_vector<float>();
     std::vector<float> host(values.numel());
-    gpu_runtime()->copy(host.data(), address_of(values, stream), host.size() * sizeof(float), stream);
-    gpu_runtime()->synchronize(stream);
+    // The host program may have destroyed the stream that wrote them.
+    const Stream reader = Stream::current(stream.device());
+    if (const SharedEvent end = end_of_work(stream)) gpu_runtime()->wait(reader, end.get());
+    gpu_runtime()->copy(host.data(), address_of(values, reader), host.size() * sizeof(float), reader);
+    gpu_runtime()->synchronize(reader);
     return host;
   }
 };
@@ -105,6 +110,7 @@ class SummaryWriter::Log {
     }
     file_.append(records);
     held_.clear();
+    if (trays_.size() > kMostIdleTrays) trays_.clear();
     last_write_ = std::chrono::steady_clock::now();
   }
 

@@ -4,6 +4,7 @@
 
 #include "weft/core/instruction.h"
 #include "weft/core/tensor_factory.h"
+#include "weft/core/transfer.h"
 #include "weft/kernels/cpu/parallel.h"
 #include "weft/ops/views.h"
 

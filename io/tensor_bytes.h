@@ -33,6 +33,4 @@ std::vector<Tensor> read_tensors(const InputFile& file, const std::vector<Stored
 // Appends the logical values of any view on any device, with little extra memory.
 void write_tensor(OutputFile& file, const Tensor& tensor);
 
-inline uint64_t bytes_of(const Tensor& tensor) { return tensor.numel() * itemsize(tensor.dtype()); }
-
 }  // namespace weft::io

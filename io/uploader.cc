@@ -4,10 +4,10 @@
 #include <thread>
 
 #include "weft/core/gpu_runtime.h"
+#include "weft/core/host_stream.h"
 #include "weft/core/instruction.h"
 #include "weft/core/tensor_factory.h"
 #include "weft/core/transfer.h"
-#include "weft/io/tensor_bytes.h"
 
 namespace weft::io {
 namespace {
@@ -54,7 +54,7 @@ void Uploader::start(PendingBatch& batch, size_t slot_number) {
     // The first use takes memory from the side stream's pool, which no other stream can still be using.
     gpu_runtime()->copy(address_of(tensor, stream_), staged, bytes_of(host), stream_);
     // After each copy, so that the slot is guarded even if the next tensor throws.
-    slot.last_read = {gpu_runtime()->record_event(stream_), [](void* event) { gpu_runtime()->destroy(event); }};
+    slot.last_read = new_event(stream_);
     batch.uploaded = slot.last_read;
     staged += staged_bytes(host);
   }

@@ -27,6 +27,16 @@ embedded_source(
 )
 
 embedded_source(
+    name = "nonzero_source",
+    srcs = [
+        # do not sort
+        "mask_shape.h",
+        "cuda/nonzero.cuh",
+    ],
+    constant = "kNonzero",
+)
+
+embedded_source(
     name = "scan_source",
     srcs = [
         # do not sort
@@ -121,6 +131,7 @@ weft_library(
         exclude = LOOP_HEADERS + ["cpu/eigen_gemm.h"],
     ) + [
         "generated_source.h",
+        "nonzero_source.h",
         "prelude_source.h",
         "scan_source.h",
         "small_gemm_source.h",
@@ -141,8 +152,12 @@ weft_library(
 
 weft_tests(
     need_cuda = [
+        "library_test",
         "nvrtc_test",
         "small_gemm_test",
     ],
-    deps = {"disk_cache_test": ["//io:test_files"]},
+    deps = {
+        "disk_cache_test": ["//io:test_files"],
+        "library_test": ["//third_party:cudart"],
+    },
 )

@@ -73,8 +73,7 @@ Program rebuild(const Program& source, bool split_compounds) {
   std::vector<int> renumbered(live.size());
   for (size_t i = 0; i < live.size(); ++i) {
     if (!live[i]) continue;
-    Node node = source.nodes[i];
-    for (int& arg : node.args) arg = arg == Node::kNone ? arg : renumbered[arg];
+    Node node = with_copied_args(source.nodes[i], renumbered);
     if (node.access != Node::kNone) node.access = add_access(result, source.accesses[node.access]);
     const bool split = split_compounds && is_reduction(node.op) && node.op >= Op::kSquaredDeviations;
     renumbered[i] = (split ? split_compound_reduction(result, node) : append(result, node)).node();

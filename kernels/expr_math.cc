@@ -134,6 +134,27 @@ Expr floor_divide(const Expr& a, const Expr& b) {
   return where(b == 0, a / b, where((rest != 0) & ((rest < 0) ^ (b < 0)), toward_zero - 1, toward_zero));
 }
 
+// Without branches or loops, so that it vectorizes and fuses.
+Expr digamma(const Expr& x) {
+  // The Bernoulli numbers B(2k) over 2k.
+  constexpr std::array kSeries = {1. / 12, -1. / 120, 1. / 252, -1. / 240, 1. / 132, -691. / 32760, 1. / 12};
+  const bool is_double = x.dtype() == kFloat64;
+  // The recurrence carries the argument up to where the asymptotic series is exact.
+  const int steps = is_double ? 12 : 4;
+  const Expr reflects = x < 0, start = where(reflects, 1 - x, x);
+  const Expr end = start + steps, inverse = 1 / end;
+  Expr tail = inverse * (0.5 + inverse * polynomial(square(inverse), std::span(kSeries).first(is_double ? 7 : 5)));
+  for (int step = steps - 1; step > 0; --step) tail = tail + 1 / (start + step);
+  const Expr positive = (log(end) - tail) - 1 / start, offset = x - round(x);
+  const Expr reflected = positive - std::numbers::pi / tan(std::numbers::pi * offset);
+  return where(reflects, where(offset == 0, kNaN, reflected), positive);
+}
+
+Expr polynomial(const Expr& x, std::span<const double> coefficients) {
+  return coefficients.size() == 1 ? Expr(coefficients[0])
+                                  : coefficients[0] + x * polynomial(x, coefficients.subspan(1));
+}
+
 Expr unit_fraction(const Expr& bits, int first, int count, DType dtype) {
   const Expr field = (bits >> first) & ((int64_t{1} << count) - 1);
   return cast(count < 32 ? cast(field, kInt32) : field, dtype) * std::ldexp(1.0, -count);

@@ -3,6 +3,8 @@
 // Math on Exprs, under the names and with the meaning of the tensor functions. Complex forms are built from real
 // ops, so that both devices get them from their real math libraries.
 
+#include <span>
+
 #include "weft/kernels/expr.h"
 
 namespace weft::kernels {
@@ -45,15 +47,20 @@ Expr trunc(const Expr& x);
 // With the divisor's sign, as in Python. An integer divisor of 0 is a Fault.
 Expr remainder(const Expr& a, const Expr& b);
 Expr floor_divide(const Expr& a, const Expr& b);
+Expr digamma(const Expr& x);
 inline Expr sign(const Expr& x) { return apply(Op::kSign, x); }
 inline Expr erf(const Expr& x) { return apply(Op::kErf, x); }
 inline Expr lgamma(const Expr& x) { return apply(Op::kLgamma, x); }
+// For orders from 1.
 inline Expr polygamma(const Expr& order, const Expr& x) { return apply(Op::kPolygamma, order, x); }
 inline Expr atan2(const Expr& y, const Expr& x) { return apply(Op::kAtan2, y, x); }
 inline Expr hypot(const Expr& a, const Expr& b) { return apply(Op::kHypot, a, b); }
 inline Expr maximum(const Expr& a, const Expr& b) { return apply(Op::kMaximum, a, b); }
 inline Expr minimum(const Expr& a, const Expr& b) { return apply(Op::kMinimum, a, b); }
 inline Expr make_complex(const Expr& re, const Expr& im) { return apply(Op::kMakeComplex, re, im); }
+
+// coefficients[0] + coefficients[1] * x + ...
+Expr polynomial(const Expr& x, std::span<const double> coefficients);
 
 // The 64 random bits at an int64 counter of a Generator's sequence.
 inline Expr random_bits(const Expr& counter) { return apply(Op::kRandomBits, counter); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "weft/core/layout.h"
+
 namespace weft::kernels {
 
 bool does_work(const Program& program) {
@@ -15,6 +17,15 @@ int add_access(Program& program, const Access& access) {
   const auto position = std::ranges::find(program.accesses, access) - program.accesses.begin();
   if (position == std::ssize(program.accesses)) program.accesses.push_back(access);
   return static_cast<int>(position);
+}
+
+Node with_copied_args(Node node, const std::vector<int>& copies) {
+  for (int& arg : node.args) arg = arg == Node::kNone ? arg : copies[arg];
+  return node;
+}
+
+bool is_dense(const Program& program, const Node& node) {
+  return Layout{program.sizes, program.accesses[node.access].strides}.is_dense();
 }
 
 Scalar identity_of(Op reduction, DType dtype) {

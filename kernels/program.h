@@ -66,6 +66,11 @@ int64_t count_checks(const Program& program);
 // The access's position, after adding it if it is new.
 int add_access(Program& program, const Access& access);
 
+// `node` for another program, in which node i of its own is copies[i].
+Node with_copied_args(Node node, const std::vector<int>& copies);
+// Whether the node's access has an element of its own at every point, with no gaps between them.
+bool is_dense(const Program& program, const Node& node);
+
 // The value of a reduction over nothing.
 Scalar identity_of(Op reduction, DType dtype);
 

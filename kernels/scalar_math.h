@@ -11,9 +11,9 @@
 namespace weft::math {
 
 #ifdef __CUDACC_RTC__
-using ::ceil, ::floor, ::log, ::pow, ::rint, ::rsqrt, ::sqrt, ::tan, ::trunc;
+using ::ceil, ::floor, ::log, ::pow, ::rint, ::rsqrt, ::sqrt, ::trunc;
 #else
-using std::ceil, std::floor, std::log, std::pow, std::rint, std::sqrt, std::tan, std::trunc;
+using std::ceil, std::floor, std::log, std::pow, std::rint, std::sqrt, std::trunc;
 template <class T>
 T rsqrt(T x) {
   return 1 / sqrt(x);
@@ -122,20 +122,19 @@ T integer_power(T base, T exponent) {
   return result;
 }
 
-// polygamma of an order n >= 0 at x > 0: the recurrence carries x up to where the asymptotic series is as exact as T.
-template <class T>
-T positive_polygamma(int n, T x) {
-  constexpr T kBernoulliOverFactorial[] = {
+// polygamma of an order n > 0 at x > 0: the recurrence carries x up to where the asymptotic series is exact.
+inline double positive_polygamma(int n, double x) {
+  constexpr double kBernoulliOverFactorial[] = {
       1. / 12, -1. / 720, 1. / 30240, -1. / 1209600, 1. / 47900160, -691. / 1307674368000, 1. / 74724249600};
-  const auto order = static_cast<T>(n);
-  T sum = 0;
-  while (x < (sizeof(T) == sizeof(float) ? 4 : 12) + 2 * order) {
-    sum += n == 0 ? 1 / x : pow(x, -order - 1);
+  const auto order = static_cast<double>(n);
+  double sum = 0;
+  while (x < 12 + 2 * order) {
+    sum += pow(x, -order - 1);
     x += 1;
   }
-  const T inverse = 1 / x, power = n == 0 ? 1 : pow(x, -order);
-  sum += (n == 0 ? -log(x) : power / order) + power * inverse / 2;
-  T term = (order + 1) * power * (inverse * inverse);
+  const double inverse = 1 / x, power = pow(x, -order);
+  sum += power / order + power * inverse / 2;
+  double term = (order + 1) * power * (inverse * inverse);
   for (int k = 0; k < 7; ++k) {
     sum += kBernoulliOverFactorial[k] * term;
     term *= (order + 2 * k + 2) * (order + 2 * k + 3) * (inverse * inverse);
@@ -144,20 +143,14 @@ T positive_polygamma(int n, T x) {
   return -sum;
 }
 
-// Derivative order + 1 of lgamma.
+// Derivative `order` of digamma, from the first on.
 template <class T>
 T polygamma(T order, T x) {
   const int n = static_cast<int>(order);
   const auto wide = static_cast<double>(x);
-  if (n == 0 && x > 0) return positive_polygamma(0, x);
   if (!(wide <= 0)) return static_cast<T>(positive_polygamma(n, wide));
   // Reflection: f(x) - (-1)^n f(1 - x) has period 1, so it can be evaluated at x's fraction.
   const double fraction = wide - floor(wide), mirror = n % 2 == 0 ? 1 : -1;
-  if (n == 0 && wide != 0) {
-    constexpr double kPi = 3.14159265358979323846;
-    if (fraction == 0) return static_cast<T>(fraction / fraction);
-    return static_cast<T>(positive_polygamma(0, 1 - x) - kPi / tan(kPi * (wide - rint(wide))));
-  }
   return static_cast<T>(positive_polygamma(n, fraction) +
                         mirror * (positive_polygamma(n, 1 - wide) - positive_polygamma(n, 1 - fraction)));
 }

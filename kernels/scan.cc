@@ -14,13 +14,14 @@
 namespace weft::kernels {
 namespace {
 
-constexpr int64_t kWarp = 32;
-
-ScanShape shape_of(const Shape& sizes, int64_t chunk_length) {
-  return {sizes[0], sizes[1], sizes[2], chunk_length, ceil_div(sizes[1], chunk_length)};
-}
+constexpr int64_t kWarp = 32, kThreads = kWarp * kScanWarps;
 
 bool scans_by_warp(const Shape& sizes) { return sizes[2] == 1 && sizes[1] >= kWarp; }
+
+ScanShape shape_of(const Shape& sizes, int64_t chunk_length) {
+  const int64_t chunks = ceil_div(sizes[1], chunk_length), unit = chunks > 1 && scans_by_warp(sizes) ? kScanWarps : 1;
+  return {sizes[0], sizes[1], sizes[2], chunk_length, ceil_div(chunks, unit) * unit};
+}
 
 template <class T, class Wide>
 std::unique_ptr<Executable> scan_on_cpu(const ScanShape& s) {
@@ -70,7 +71,7 @@ constexpr PerDevice kScan(
       const int64_t threads = shape.outer * shape.chunks * (by_warp ? kWarp : shape.inner);
       return cuda::prepare_kernel(signature,
                                   {embedded::kScan, concat(by_warp ? "scan_rows<" : "scan_columns<", sum, '>'),
-                                   "ScanShape", ceil_div(threads, 128), 128},
+                                   "ScanShape", ceil_div(threads, kThreads), kThreads},
                                   shape);
     });
 
@@ -78,8 +79,8 @@ constexpr PerDevice kScan(
 int64_t gpu_chunk_length(const Shape& sizes) {
   constexpr int64_t kMostSteps = 4096;
   const bool by_warp = scans_by_warp(sizes);
-  const int64_t width = by_warp ? kWarp : 1, wanted_threads = by_warp ? 1 << 18 : 1 << 16;
-  const int64_t least_steps = by_warp ? 8 : 64, unsplit_steps = by_warp ? 128 : 256;
+  const int64_t width = by_warp ? kWarp : 1, wanted_threads = by_warp ? 1 << 17 : 1 << 16;
+  const int64_t least_steps = by_warp ? 16 : 64, unsplit_steps = by_warp ? 128 : 256;
   const int64_t chunks = ceil_div(wanted_threads, sizes[0] * sizes[2] * width);
   const int64_t steps = std::clamp(ceil_div(sizes[1], chunks * width), least_steps, kMostSteps);
   return sizes[1] <= unsplit_steps * width ? sizes[1] : steps * width;
@@ -99,9 +100,9 @@ Tensor running_sum(const Tensor& x, int dim, DType dtype) {
     const std::array attributes = {chunk_length, static_cast<int64_t>(wide)};
     Tensor carries;
     if (chunk_length < sizes[1]) {
-      const Tensor totals = allocate("cumsum", sizes.with(1, ceil_div(sizes[1], chunk_length)), wide, x.device());
+      const Tensor totals = allocate("cumsum", sizes.with(1, shape_of(sizes, chunk_length).chunks), wide, x.device());
       submit({kScan, {values, none}, {none, totals}, attributes});
-      carries = running_sum(totals, 1, wide);
+      carries = scans_by_warp(sizes) ? totals : running_sum(totals, 1, wide);
     }
     submit({kScan, {values, carries}, {out, none}, attributes});
   }

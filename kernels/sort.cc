@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "weft/core/tensor_factory.h"
 #include "weft/kernels/expr.h"
 
 namespace weft::kernels {
@@ -17,6 +18,13 @@ SortOrder sort_order(DType dtype, bool descending) {
 
 SortedRows sort_rows(const Tensor& rows, int64_t kept, bool descending) {
   return (rows.device().is_cpu() ? cpu::sort_rows : WEFT_IF_CUDA(cuda::sort_rows))(rows, kept, descending);
+}
+
+Tensor argsort_random(const Tensor& keys) {
+  const Tensor row = alias(keys, {{1, keys.numel()}, {keys.numel(), 1}, keys.layout().offset});
+  const Tensor positions = keys.device().is_cpu() ? cpu::sort_rows(row, keys.numel(), false).positions
+                                                  : WEFT_IF_CUDA(cuda::argsort_random)(row);
+  return alias(positions, {keys.sizes(), {1}});
 }
 
 }  // namespace weft::kernels

@@ -16,6 +16,9 @@ struct SortedRows {
 // largest value. The results may be views of longer rows.
 SortedRows sort_rows(const Tensor& rows, int64_t kept, bool descending);
 
+// The positions that sort a non-empty, dense int64 vector. It is quick only if the values are uniformly random.
+Tensor argsort_random(const Tensor& keys);
+
 SortOrder sort_order(DType dtype, bool descending);
 
 namespace cpu {
@@ -23,6 +26,7 @@ SortedRows sort_rows(const Tensor& rows, int64_t kept, bool descending);
 }
 namespace cuda {
 SortedRows sort_rows(const Tensor& rows, int64_t kept, bool descending);
-}
+Tensor argsort_random(const Tensor& row);
+}  // namespace cuda
 
 }  // namespace weft::kernels

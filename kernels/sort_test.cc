@@ -1,3 +1,5 @@
+#include "weft/kernels/sort.h"
+
 #include <numeric>
 
 #include "weft/tests/testing.h"
@@ -27,6 +29,19 @@ TEST_P(Sort, IsStableAtLengthsAroundEverySwitchOfMethod) {
         EXPECT_TRUE(equal(places, indices.narrow(1, 0, k)) && equal(top, values.narrow(1, 0, k)))
             << dtype << length << " k " << k;
       }
+    }
+  }
+}
+
+TEST_P(Sort, OrdersLongKeysThatShareTheirHighBits) {
+  for (const int64_t length : {3000, 40'000}) {
+    // Runs of about 4, and of about 100.
+    for (const int64_t run : {4, 100}) {
+      const Tensor high = randint(-length / run / 2, length / run / 2, {length}, on(kInt64));
+      const Tensor keys = high * (int64_t{1} << 36) + randint(0, 300, {length}, on(kInt64));
+      const std::vector<int64_t> expected = stable_order(keys.to_vector<double>(), false);
+      EXPECT_EQ(kernels::argsort_random(keys).to_vector<int64_t>(), expected);
+      EXPECT_EQ(argsort(keys).to_vector<int64_t>(), expected);
     }
   }
 }

@@ -1,4 +1,4 @@
-load("//tools:rules.bzl", "embedded_source", "if_cuda", "weft_library", "weft_tests")
+load("//tools:rules.bzl", "embedded_source", "if_cuda", "weft_library", "weft_records", "weft_tests")
 
 embedded_source(
     name = "row_order_source",
@@ -79,15 +79,7 @@ weft_library(
     ],
 )
 
-weft_library(
-    name = "records",
-    testonly = True,
-    srcs = glob(["records/*.cc"]),
-    hdrs = glob(["records/*.h"]),
-    copts = ["-O0"],
-    visibility = ["//docs:__pkg__"],
-    deps = ["//tests:harness"],
-)
+weft_records(name = "records")
 
 weft_library(
     name = "residuals",

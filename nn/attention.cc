@@ -6,6 +6,7 @@
 #include "weft/kernels/expr.h"
 #include "weft/nn/attention_problem.h"
 #include "weft/nn/dropout.h"
+#include "weft/ops/autocast.h"
 #include "weft/ops/copy.h"
 #include "weft/ops/creation.h"
 #include "weft/ops/matmul.h"

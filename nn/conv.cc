@@ -3,6 +3,7 @@
 #include "weft/core/tensor_factory.h"
 #include "weft/nn/conv_problem.h"
 #include "weft/nn/pad.h"
+#include "weft/ops/autocast.h"
 #include "weft/ops/copy.h"
 
 namespace weft::nn {

@@ -30,6 +30,9 @@ TEST(Module, NamesItsTensorsAsPyTorchDoes) {
               ElementsAre("1.first.weight", "1.norm.weight", "1.norm.bias", "1.second.bias"));
   EXPECT_THAT(names_of(model.named_buffers()),
               ElementsAre("1.norm.running_mean", "1.norm.running_var", "1.norm.num_batches_tracked"));
+  EXPECT_THAT(model.named_modules(),
+              ::testing::IsSupersetOf({std::pair<std::string, nn::Module*>{"", &model}, {"1", &model[1]}}));
+  EXPECT_THAT(model.named_modules(), ::testing::Contains(::testing::Key("1.norm")));
 }
 
 TEST(Module, ACopySharesTensorsButNotModes) {

@@ -1,6 +1,5 @@
 #include "weft/ops/copy.h"
 
-#include "weft/autograd/modes.h"
 #include "weft/autograd/primitives.h"
 #include "weft/autograd/views.h"
 #include "weft/core/transfer.h"
@@ -37,15 +36,6 @@ Tensor channels_last(const Tensor& x) {
   check_defined("channels_last", x);
   if (x.dim() < 2) fail("channels_last", "expected at least 2 dimensions, but the shape is ", x.sizes());
   return to_layout(x, x.dtype(), channels_last_strides(x.sizes()));
-}
-
-DType autocast_type(const Tensor& x) {
-  return is_half(x.dtype()) || x.dtype() == kFloat32 ? Autocast::dtype().value_or(x.dtype()) : x.dtype();
-}
-
-Tensor autocast(const char* op, const Tensor& x) {
-  check_defined(op, x);
-  return x.to(autocast_type(x));
 }
 
 Tensor Tensor::to(Device device, DType dtype) const {

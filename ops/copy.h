@@ -10,9 +10,4 @@ Tensor to_layout(const Tensor& x, DType dtype, const Shape& strides);
 // x with dimension 1 innermost in memory, which is how convolutions lay out images.
 Tensor channels_last(const Tensor& x);
 
-// The dtype in which a product takes x: the Autocast's, if there is one and x is float32 or a half type.
-DType autocast_type(const Tensor& x);
-// x in that dtype, as an argument of `op`.
-Tensor autocast(const char* op, const Tensor& x);
-
 }  // namespace weft

@@ -70,6 +70,7 @@ extern "C" __global__ void axpy(float* y, const float* x, float a, long long cou
 })";
 
 void axpy(const KernelCall& call) {
+  EXPECT_TRUE(is_floating(call.input_dtype(0)));
   const int64_t count = call.output_sizes(0).product();
   const auto a = call.scalar(0).to<float>();
   const auto* x = call.input<float>(0);

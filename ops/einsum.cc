@@ -2,7 +2,7 @@
 #include <string>
 
 #include "weft/core/tensor_factory.h"
-#include "weft/ops/copy.h"
+#include "weft/ops/autocast.h"
 #include "weft/ops/matmul.h"
 #include "weft/ops/pointwise.h"
 #include "weft/ops/views.h"

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "weft/kernels/formula.h"
-#include "weft/kernels/scan.h"
+#include "weft/kernels/nonzero.h"
 #include "weft/ops/creation.h"
 #include "weft/ops/lookup.h"
 #include "weft/ops/making.h"
@@ -21,16 +21,6 @@ constexpr Formula kOneHot("one_hot", [](Builder& b) {
   b.iterate(b.output(0).sizes());
   const Expr index = b.load(0, b.input(0).strides() + Shape{0});
   b.store(0, checked_index(index, b.constant(b.sizes().back(), kInt64)) == b.index(b.sizes().size() - 1));
-});
-
-// Inputs: the mask, and the running count of its true elements. Each of those writes its coordinates to its own row.
-constexpr Formula kNonzero("nonzero", [](Builder& b) {
-  const Shape& sizes = b.input(0).sizes();
-  b.iterate(sizes);
-  const Expr row = where(b.load(0), b.load(1) - 1, -1);
-  for (int dim = 0; dim < sizes.size(); ++dim) {
-    b.scatter(0, Shape::filled(sizes.size(), 0), where(row < 0, -1, row * sizes.size() + dim), 1, b.index(dim), false);
-  }
 });
 
 // PyTorch treats a 0-d tensor as one of shape (1) here.
@@ -137,12 +127,7 @@ const Tensor& Tensor::index_add_(int64_t dim, const Tensor& index, const Tensor&
 
 Tensor nonzero(const Tensor& x) {
   check_defined("nonzero", x);
-  const Tensor mask = x.to(kBool),
-               counts = kernels::running_sum(mask.flatten(), 0, x.numel() * kMaxRank >> 31 == 0 ? kInt32 : kInt64);
-  Tensor out = empty({x.numel() == 0 ? 0 : counts[-1].item<int64_t>(), x.dim()}, {kInt64, x.device()});
-  const Tensor counts_in_place = counts.view(x.sizes());
-  if (out.numel() > 0) submit({kNonzero, {mask, counts_in_place}, {out}});
-  return out;
+  return kernels::true_coordinates(x.to(kBool).contiguous());
 }
 
 Tensor masked_select(const Tensor& x, const Tensor& mask) {

@@ -33,6 +33,23 @@ TEST_P(Subscripts, MasksReadAndWrite) {
   EXPECT_THAT(y, Holds({{1, 7, 3}, {0, 0, 0}}));
 }
 
+TEST_P(Subscripts, NonzeroListsEveryPlaceOfALargeMask) {
+  for (const Shape& sizes : {Shape{1024}, Shape{5'000'001}, Shape{3, 1, 2500}, Shape{7000, 3}}) {
+    for (const double density : {0.001, 0.5, 1.0}) {
+      const Tensor mask = rand(sizes, on()) < density;
+      const std::vector<bool> is_true = mask.to_vector<bool>();
+      std::vector<int64_t> expected;
+      for (int64_t place = 0; place < mask.numel(); ++place) {
+        for (int dim = 0; is_true[place] && dim < mask.dim(); ++dim)
+          expected.push_back(place / mask.strides()[dim] % sizes[dim]);
+      }
+      EXPECT_TRUE(nonzero(mask).to_vector<int64_t>() == expected) << sizes << density;
+    }
+  }
+  EXPECT_EQ(nonzero(ones({}, on())).sizes(), Shape({1, 0}));
+  EXPECT_EQ(nonzero(ones({2, 0}, on())).sizes(), Shape({0, 2}));
+}
+
 TEST_P(Subscripts, AWriteMayReadItsOwnTarget) {
   const Tensor x = arange(4, on(kInt64));
   EXPECT_THAT(x.index_put_({3 - x}, x), Holds({3, 2, 1, 0}));

@@ -4,7 +4,7 @@
 #include "weft/core/tensor_factory.h"
 #include "weft/kernels/basic.h"
 #include "weft/kernels/matmul.h"
-#include "weft/ops/copy.h"
+#include "weft/ops/autocast.h"
 #include "weft/ops/pointwise.h"
 #include "weft/ops/views.h"
 

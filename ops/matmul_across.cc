@@ -4,9 +4,10 @@
 #include <mutex>
 #include <numeric>
 
+#include "weft/core/instruction.h"
 #include "weft/core/settings.h"
 #include "weft/core/tensor_factory.h"
-#include "weft/ops/copy.h"
+#include "weft/ops/autocast.h"
 #include "weft/ops/creation.h"
 #include "weft/ops/matmul.h"
 #include "weft/ops/rearrange.h"
@@ -44,6 +45,8 @@ Speed speed_of(Device device, DType dtype) {
   const std::scoped_lock lock(mutex);
   const std::pair key(device.is_cpu() ? -1 : device.index(), dtype);
   if (known.contains(key)) return known[key];
+  // Inside compile(), the products would be dropped as unused.
+  const Unrecorded unrecorded;
   const int64_t side = device.is_cpu() ? 384 : 2048;
   const Tensor sample = ones({side, side}, {dtype, device});
   const auto elements = static_cast<double>(sample.numel());

@@ -106,6 +106,14 @@ TEST_P(Products, DefaultSharesKeepASmallProductAtHome) {
   EXPECT_THAT(matmul_across(large, large, {kCpu, device()}), IsNear(matmul(large, large), 1e-5));
 }
 
+TEST(Shares, SpeedsAreMeasuredByRealProductsInsideCompile) {
+  // No other test measures this dtype, so its speed is not known yet.
+  const Tensor large = empty({512, 512}, {kComplex64});
+  const LaunchLog log;
+  compile([&] { matmul_shares(large, large, {kCpu, kCpu}); })();
+  EXPECT_GT(std::ranges::count(log.entries(), "matmul", &LaunchLog::Entry::primitive), 0);
+}
+
 TEST_P(Products, SplitProductsHaveGradientsAndCheckTheirShares) {
   const Tensor a = randn({3, 2}, leaf(kFloat64)), b = randn({2, 2}, leaf(kFloat64));
   EXPECT_THAT(

@@ -13,13 +13,13 @@ using autograd::Saved;
 using kernels::compute_type;
 using kernels::domain_of;
 
-// The fields of Point, in the order of an instruction's inputs. The result's two are absent from a forward one.
+// The fields of GradientPoint, in the order of an instruction's inputs. The result's two are absent from a forward one.
 enum Field : uint8_t { kX, kY, kZ, kOut, kGrad, kFieldCount };
 constexpr int kTraced = 1 << kFieldCount, kIsIdentity = kTraced << 1;
 constexpr int64_t kForward = -1;
 
 template <class T>
-Point<T> point_of(const std::array<T, kFieldCount>& fields) {
+GradientPoint<T> point_of(const std::array<T, kFieldCount>& fields) {
   return {fields[kGrad], fields[kOut], fields[kX], fields[kY], fields[kZ]};
 }
 

@@ -18,6 +18,7 @@
 
 namespace weft {
 
+// An element inside a formula.
 using kernels::Expr;
 
 // Which dtypes an op takes, and which it gives.
@@ -55,7 +56,7 @@ inline constexpr auto kFlat = [](const auto& v) { return zeros_like(v.grad); };
 
 // What a gradient formula may use: the result's gradient, the result, and the arguments.
 template <class T>
-struct Point {
+struct GradientPoint {
   T grad, out, x, y, z;
 };
 
@@ -84,14 +85,14 @@ class PointwiseOp final : public kernels::ProgramPrimitive {
   static constexpr int kMostArgs = 3;
 
   struct Gradient {
-    Expr (*fused)(const Point<Expr>&) = nullptr;
-    Tensor (*composed)(const Point<Tensor>&) = nullptr;
+    Expr (*fused)(const GradientPoint<Expr>&) = nullptr;
+    Tensor (*composed)(const GradientPoint<Tensor>&) = nullptr;
   };
   struct Call;
   class Node;
 
   template <class Forward>
-  static Expr call(const Point<Expr>& v) {
+  static Expr call(const GradientPoint<Expr>& v) {
     if constexpr (std::is_invocable_v<Forward, Expr>) {
       return Forward()(v.x);
     } else if constexpr (std::is_invocable_v<Forward, Expr, Expr>) {
@@ -103,12 +104,12 @@ class PointwiseOp final : public kernels::ProgramPrimitive {
 
   Call resolve(List<Operand> args) const;
   void run(const Call& call, const Tensor& out) const;
-  // A bit for each field of Point that an argument's gradient reads.
+  // A bit for each field of GradientPoint that an argument's gradient reads.
   int fields_used_by(int arg) const;
 
   Typing typing_;
   size_t arity_;
-  Expr (*forward_)(const Point<Expr>&);
+  Expr (*forward_)(const GradientPoint<Expr>&);
   std::array<Gradient, kMostArgs> gradients_;
   mutable std::array<std::atomic<int>, kMostArgs> fields_used_{};
 };

@@ -8,6 +8,7 @@
 #include "weft/autograd/views.h"
 #include "weft/kernels/formula.h"
 #include "weft/kernels/random.h"
+#include "weft/kernels/sort.h"
 #include "weft/ops/making.h"
 #include "weft/ops/reduce.h"
 #include "weft/ops/sort.h"
@@ -38,6 +39,15 @@ constexpr Formula kUniformBetween("uniform_", [](Builder& b) {
   b.store(0, where(value < cast(high, dtype), value, low));
 });
 
+// sqrt(squared_radius) * cos(2 pi t), for |t| <= 1/2. These ranges spare float32 the library's special cases.
+Expr polar_x(const Expr& squared_radius, const Expr& t) {
+  if (t.dtype() == kFloat64) return sqrt(squared_radius) * cos(t * (2 * std::numbers::pi));
+  // A least-squares fit of sin(2 pi s) / s in s^2, for |s| <= 1/4. The sine is within 1e-8.
+  constexpr std::array kSine = {6.28318516, -41.34165493, 81.60099819, -76.54965682, 39.53581371};
+  const Expr s = 0.25 - abs(t);
+  return squared_radius * rsqrt(maximum(squared_radius, 0x1p-60)) * (s * polynomial(square(s), kSine));
+}
+
 // The Box-Muller transform.
 constexpr Formula kNormal("randn", [](Builder& b) {
   b.iterate(b.output(0).sizes());
@@ -47,7 +57,7 @@ constexpr Formula kNormal("randn", [](Builder& b) {
       dtype == kFloat64 ? unit_fraction(random_bits(bits), 11, 53, dtype) : unit_fraction(bits, 8, 24, dtype);
   const Expr angle = (turn - 0.5) * (2 * std::numbers::pi), energy = -log(1 - u);
   store_scaled(b, is_complex(b.output(0).dtype) ? make_complex(sqrt(energy) * cos(angle), sqrt(energy) * sin(angle))
-                                                : sqrt(2 * energy) * cos(angle));
+                                                : polar_x(2 * energy, turn - 0.5));
 });
 
 // Scalars after the counter: the lowest value and the count of values. The attribute says if the count is large.
@@ -170,7 +180,8 @@ Tensor randperm(int64_t count, TensorOptions options, const Generator& generator
   const Tensor keys = allocate("randperm", {count}, kInt64, options.device);
   check_holds_integers("randperm", 0, std::max<int64_t>(count - 1, 0), options.dtype.value_or(kInt64));
   draw(kBits, keys, generator, 0, 0);
-  return argsort(keys).to(options.dtype.value_or(kInt64)).requires_grad_(options.requires_grad);
+  const Tensor order = count == 0 ? keys : kernels::argsort_random(keys);
+  return order.to(options.dtype.value_or(kInt64)).requires_grad_(options.requires_grad);
 }
 
 Tensor bernoulli(const Tensor& probabilities, const Generator& generator) {

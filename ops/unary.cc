@@ -64,7 +64,9 @@ constinit const PointwiseOp kSigmoid("sigmoid", kFloatTyping, [](Expr x) { retur
 constinit const PointwiseOp kErf("erf", kRealFloatTyping, [](Expr x) { return erf(x); },
     [](const auto& v) { return v.grad * (2 * std::numbers::inv_sqrtpi) * exp(-square(v.x)); });
 constinit const PointwiseOp kLgamma("lgamma", kRealFloatTyping, [](Expr x) { return lgamma(x); },
-    [](const auto& v) { return v.grad * polygamma(0, v.x); });
+    [](const auto& v) { return v.grad * digamma(v.x); });
+constinit const PointwiseOp kDigamma("digamma", kRealFloatTyping, [](Expr x) { return digamma(x); },
+    [](const auto& v) { return v.grad * polygamma(1, v.x); });
 constinit const PointwiseOp kPolygamma("polygamma", kRealFloatTyping, [](Expr x, Expr n) { return polygamma(n, x); },
     [](const auto& v) { return v.grad * polygamma(v.y + 1, v.x); });
 
@@ -137,15 +139,12 @@ Tensor bitwise_not(const Tensor& x) { return kBitwiseNot({x}); }
 Tensor real(const Tensor& x) { return has_imaginary_part("real", x) ? kReal({x}) : x; }
 Tensor conj(const Tensor& x) { return has_imaginary_part("conj", x) ? kConj({x}) : x; }
 
-Tensor digamma(const Tensor& x) {
-  check_not_complex("digamma", x);
-  return polygamma(0, x);
-}
+Tensor digamma(const Tensor& x) { return kDigamma({x}); }
 
 Tensor polygamma(int order, const Tensor& x) {
   // Past this, order! overflows.
   if (order < 0 || order > 170) fail("polygamma", "the order must be from 0 to 170, but is ", order);
-  return kPolygamma({x, order});
+  return order == 0 ? digamma(x) : kPolygamma({x, order});
 }
 
 const Tensor& Tensor::neg_() const { return kNeg.in_place(*this, {*this}); }

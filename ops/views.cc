@@ -76,7 +76,6 @@ void drop_dim(Layout& layout, int dim) {
   layout.strides.erase(dim);
 }
 
-// One node for all the pieces, so that backward joins their gradients instead of adding a padded copy of each.
 // The pieces as one view, if they already lie side by side in memory; otherwise undefined.
 Tensor rejoined(List<Tensor> pieces, int dim) {
   Layout whole = pieces[0].layout();
@@ -91,6 +90,7 @@ Tensor rejoined(List<Tensor> pieces, int dim) {
   return alias(pieces[0], whole);
 }
 
+// One node for all the pieces, so that backward joins their gradients instead of adding a padded copy of each.
 std::vector<Tensor> pieces_of(const char* op, const Tensor& x, int dim, List<int64_t> sizes, bool drops_dim) {
   std::vector<Tensor> pieces;
   int64_t start = 0;

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "weft/core/instruction.h"
+#include "weft/core/launch_watcher.h"
 #include "weft/profile/nvtx.h"
 #include "weft/profile/profiler.h"
 #include "weft/profile/stream_timer.h"

@@ -83,6 +83,8 @@ TEST_F(EveryKernel, ScansAndSorts) {
   visit("sort", {3, 100}, sorted);
   visit("sort", {2, 1500}, sorted);
   visit("distribute_by_digit", {5000}, sorted, kBFloat16);
+  visit("order_ties", {5000}, [](const Tensor& x) { return randperm(x.numel(), x.options(), Generator(1)); });
+  visit("nonzero", {30, 70}, [](const Tensor& x) { return nonzero(x > 0); });
   visit("select_first", {20'000}, [](const Tensor& x) { return topk(x, 5).values; });
 }
 

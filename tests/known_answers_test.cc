@@ -28,6 +28,14 @@ TEST_P(Known, Relu) { EXPECT_THAT(nn::relu(f64({-1, 0, 2, kNan})), Holds({0, 0, 
 TEST_P(Known, Sum) { EXPECT_THAT(f64({1, 2, 3, 4}).sum(), Holds(10, kExact)); }
 TEST_P(Known, Mean) { EXPECT_THAT(f64({1, 2, 3, 4}).mean(), Holds(2.5, kExact)); }
 TEST_P(Known, Sigmoid) { EXPECT_THAT(sigmoid(f64(0)), Holds(0.5, kExact)); }
+TEST_P(Known, Digamma) {
+  const Tensor x = f64({1, 0.5, -0.5, -2.25, 1e-3, 1e30, 0.0, -0.0, -3, kInf, -kInf, kNan});
+  const Tensor expected = f64({-0.57721566490153286, -1.9635100260214235, 0.036489973978576521, 4.1585835646579723,
+                               -1000.5755719318103, 69.077552789821371, -kInf, kInf, kNan, kInf, kNan, kNan});
+  EXPECT_TRUE(allclose(digamma(x), expected, {.rtol = 1e-14, .atol = 1e-14, .equal_nan = true})) << digamma(x);
+  EXPECT_TRUE(
+      allclose(digamma(x.to(kFloat32)), expected.to(kFloat32), {.rtol = 1e-6, .atol = 1e-6, .equal_nan = true}));
+}
 TEST_P(Known, Softmax) { EXPECT_THAT(softmax(f64({{1, 2, 3}, {-1000, 0, 1000}}), 1).sum(1), Holds({1, 1}, kExact)); }
 TEST_P(Known, Matmul) {
   EXPECT_THAT(matmul(f64({{1, 2}, {3, 4}}), f64({{5, 6}, {7, 8}})), Holds({{19, 22}, {43, 50}}, kExact));

@@ -2,6 +2,7 @@
 
 #include "weft/core/error.h"
 #include "weft/core/instruction.h"
+#include "weft/core/launch_watcher.h"
 
 namespace weft::testing {
 namespace {

@@ -6,6 +6,7 @@
 #include "weft/compile/compile.h"
 #include "weft/core/error.h"
 #include "weft/core/instruction.h"
+#include "weft/core/launch_watcher.h"
 #include "weft/core/memory.h"
 #include "weft/ops/creation.h"
 #include "weft/tests/devices.h"
@@ -180,7 +181,7 @@ std::string check_against_cpu(const OpRecord& record, Device device) {
     const Tensors inputs = make_inputs(sample, dtype, device);
     const TransferStats before = transfer_stats();
     record.run(inputs);
-    if (transfer_stats() != before) return "it copied between devices";
+    if (transfer_stats() != before && !record.reads_its_size) return "it copied between devices";
     const Tensors actual = results_of(record, inputs), expected = results_of(record, make_inputs(sample, dtype, kCpu));
     for (size_t i = 0; i < actual.size(); ++i) {
       if (actual[i].device() != device) return concat("result ", i, " is on ", actual[i].device());
@@ -210,7 +211,11 @@ std::string check_gradient(const OpRecord& record, Device device) {
 }
 
 std::string check_strided(const OpRecord& record, Device device) {
-  return for_each_case(record, (record.dtypes & kFloats) != 0 ? only(kFloat32) : exact_types(record),
+  // A GPU compiles kernels for each dtype and layout, so there only the libraries' separate paths get more dtypes.
+  const DTypes more = device.is_cpu()                  ? exact_types(record) | only(kBFloat16)
+                      : record.backends.cuda != "weft" ? only(kFloat64)
+                                                       : 0;
+  return for_each_case(record, (record.dtypes & kFloats) != 0 ? only(kFloat32) | more : exact_types(record),
                        [&](const std::vector<Input>& sample, DType dtype) -> std::string {
                          for (int first = 1; first <= static_cast<int>(Arrangement::kExpanded); ++first) {
                            const Tensors strided = make_inputs(sample, dtype, device, first);
@@ -249,7 +254,7 @@ std::string check_compiled(const OpRecord& record, Device device) {
       record, exact_types(record) | only(kBFloat16), [&](const std::vector<Input>& sample, DType dtype) {
         auto compiled =
             compile([&](const Tensors& inputs) { return results_of(record, inputs); }, {.poison_temporaries = true});
-        const Tensors inputs = make_inputs(sample, dtype, device, dtype == kBFloat16 ? 1 : -1);
+        const Tensors inputs = make_inputs(sample, dtype, device, dtype == kFloat64 ? -1 : 1);
         const Arrays expected = arrays_of(results_of(record, inputs));
         const std::string problem = compare(compiled(inputs), expected);
         return problem + compare(compiled(inputs), expected);

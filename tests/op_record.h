@@ -68,6 +68,8 @@ struct OpRecord {
   bool prefers_vendor = false;
   // Whether the op must throw, naming the dtype, for any that is not listed.
   bool refuses_other_dtypes = true;
+  // Whether the result's shape depends on values, which the host must then read.
+  bool reads_its_size = false;
 };
 
 // Each check returns an empty string, or what went wrong.

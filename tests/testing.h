@@ -8,6 +8,7 @@
 
 #include <limits>
 
+#include "weft/core/launch_watcher.h"
 #include "weft/gradcheck/matchers.h"
 #include "weft/tests/devices.h"
 #include "weft/tests/matchers.h"

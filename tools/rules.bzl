@@ -85,7 +85,7 @@ def weft_records(name):
         name = name,
         testonly = True,
         srcs = native.glob(["records/*.cc"]),
-        hdrs = ["records/records.h"],
+        hdrs = native.glob(["records/*.h"]),
         copts = ["-O0"],
         visibility = ["//docs:__pkg__"],
         deps = ["//tests:harness"],

@@ -35,11 +35,6 @@ std::vector<int> sources_of(const Program& program) {
   return sources;
 }
 
-// Whether the access has an element of its own at every point, with no gaps between them.
-bool is_dense(const Program& program, const Node& node) {
-  return Layout{program.sizes, program.accesses[node.access].strides}.is_dense();
-}
-
 int add_bits(Program& program, const Access& values, int slot) {
   return add_access(program, {slot, kBool, kMaxAlignment, values.strides, 0, 0, true});
 }
@@ -67,9 +62,8 @@ void move_test(Program& maker, Program& reader, int test, Work& work) {
   std::vector<int> copies(test + 1);
   for (int number = 0; number <= test; ++number) {
     if (sources[number] != load && sources[number] != kLiterals) continue;
-    Node node = reader.nodes[number];
-    for (int& arg : node.args) arg = arg == Node::kNone ? arg : copies[arg];
-    copies[number] = number == load ? store->args[0] : append(packing, node).node();
+    copies[number] =
+        number == load ? store->args[0] : append(packing, with_copied_args(reader.nodes[number], copies)).node();
   }
   const int bits = add_bits(packing, maker.accesses[store->access], slot);
   append(packing, {Op::kStore, kBool, {copies[test], Node::kNone, Node::kNone}, bits});

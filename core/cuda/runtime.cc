@@ -197,7 +197,8 @@ FaultFlag* fault_flag(Device device) {
     void* report = nullptr;
     check(cudaHostAlloc(&report, sizeof(Fault), cudaHostAllocMapped | cudaHostAllocPortable), "allocate");
     const FaultFlag lowered{0, new (report) Fault};
-    check(cudaMalloc(reinterpret_cast<void**>(&channel.flag), sizeof lowered), "allocate");
+    making_room(device,
+                [&] { check(cudaMalloc(reinterpret_cast<void**>(&channel.flag), sizeof lowered), "allocate"); });
     check(cudaMemcpy(channel.flag, &lowered, sizeof lowered, cudaMemcpyHostToDevice), "copy");
     wait_for_default_stream();
     channel.report = lowered.report;

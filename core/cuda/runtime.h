@@ -4,13 +4,16 @@
 
 #include <cuda_runtime_api.h>
 
-#include <map>
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <string_view>
+#include <vector>
 
+#include "weft/core/allocator.h"
 #include "weft/core/error.h"
 #include "weft/core/fault.h"
+#include "weft/core/host_stream.h"
 #include "weft/core/stream.h"
 
 namespace weft::cuda {
@@ -59,19 +62,26 @@ std::recursive_mutex& capture_mutex();
 // In the device's memory.
 FaultFlag* fault_flag(Device device);
 
-// One T for each stream, made from the stream on first use. Library handles are kept this way, not per thread, so
-// that short-lived threads cost nothing. They are never destroyed, because CUDA may be unloaded first at exit.
+// One T for each stream in use, made from a stream on first use. Library handles are kept this way, not per thread,
+// so that short-lived threads cost nothing. A retired stream's passes to the next new one. They are never destroyed,
+// because CUDA may be unloaded first at exit.
 template <class T>
 T& for_stream(Stream stream) {
-  static auto& instances = *new std::map<std::pair<int, void*>, std::unique_ptr<T>>;
+  using Entry = std::pair<Stream, std::unique_ptr<T>>;
+  static auto& entries = *new std::vector<Entry>;
   static constinit std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  std::unique_ptr<T>& instance = instances[{stream.device().index(), stream.handle()}];
-  if (instance == nullptr) {
-    const DeviceGuard guard(stream.device());
-    instance = std::make_unique<T>(stream);
+  auto entry = std::ranges::find(entries, stream, &Entry::first);
+  if (entry == entries.end()) {
+    const auto is_vacant = [&](Stream owner) { return owner.device() == stream.device() && is_retired(owner); };
+    entry = std::ranges::find_if(entries, is_vacant, &Entry::first);
   }
-  return *instance;
+  if (entry == entries.end()) {
+    const DeviceGuard guard(stream.device());
+    entry = entries.emplace(entry, stream, making_room(stream.device(), [&] { return std::make_unique<T>(stream); }));
+  }
+  entry->first = stream;
+  return *entry->second;
 }
 
 // Exclusive use of the current stream's library handle, set to work on `stream`, with its device current. Handle has

@@ -18,9 +18,10 @@ KernelTap::KernelTap() : outer_(std::exchange(tap, this)) {}
 KernelTap::~KernelTap() { tap = outer_; }
 KernelTap* KernelTap::current() { return tap; }
 
-Graph::Graph(cudaGraph_t graph) : graph_(graph, cudaGraphDestroy), executable_(nullptr, cudaGraphExecDestroy) {
+Graph::Graph(Device device, cudaGraph_t graph)
+    : graph_(graph, cudaGraphDestroy), executable_(nullptr, cudaGraphExecDestroy) {
   cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, graph));
+  making_room(device, [&] { check(cudaGraphInstantiate(&executable, graph)); });
   executable_.reset(executable);
 }
 
@@ -70,7 +71,7 @@ Graph Capture::finish() {
   cudaGraph_t graph = nullptr;
   is_open_ = false;
   check(cudaStreamEndCapture(native(stream_), &graph));
-  return Graph(graph);
+  return {stream_.device(), graph};
 }
 
 void KernelUpdate::launch(const cudaLaunchConfig_t& config, void* kernel, void** parameters) {

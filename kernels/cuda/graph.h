@@ -34,7 +34,7 @@ class KernelTap {
 
 class Graph {
  public:
-  explicit Graph(cudaGraph_t graph);
+  Graph(Device device, cudaGraph_t graph);
 
   void launch(Stream stream) const;
   cudaGraphExec_t executable() const { return executable_.get(); }

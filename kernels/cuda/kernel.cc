@@ -4,10 +4,12 @@
 #include <format>
 #include <limits>
 #include <locale>
+#include <map>
 
 #include "weft/core/cuda/runtime.h"
-#include "weft/kernels/cuda/compiler.h"
+#include "weft/core/recent_cache.h"
 #include "weft/kernels/cuda/graph.h"
+#include "weft/kernels/cuda/library.h"
 #include "weft/kernels/prelude_source.h"
 #include "weft/kernels/source_launch.h"
 
@@ -16,22 +18,21 @@ namespace {
 
 using weft::cuda::check;
 
-// The first `shared_prefix` characters are the same in many sources, and so are left out of the key.
-cudaLibrary_t load(std::string_view source, size_t shared_prefix, int architecture) {
-  struct Entry {
-    std::once_flag once;
-    cudaLibrary_t library = nullptr;
-  };
-  static auto& entries = *new std::map<std::tuple<int, size_t, std::string>, Entry>;
+// The device's index, and the source.
+using LibraryKey = std::pair<int, std::string>;
+
+// One that this drops stays loaded while an executable has it. Neither cache is destroyed: CUDA may be gone by then.
+std::shared_ptr<Library> own_library(Device device, const std::string& source) {
+  static auto& recent = *new RecentCache<LibraryKey, Library>(4096);
+  return recent.keep({device.index(), source.substr(sizeof embedded::kPrelude - 1)}, std::make_shared<Library>(device));
+}
+
+// These stay loaded, since a graph that launches one holds no reference to it.
+Library& users_library(Device device, std::string_view source) {
+  static auto& all = *new std::map<LibraryKey, Library>;
   static constinit std::mutex mutex;
-  std::unique_lock lock(mutex);
-  Entry& entry = entries[{architecture, shared_prefix, std::string(source.substr(shared_prefix))}];
-  lock.unlock();
-  std::call_once(entry.once, [&] {
-    const std::string cubin = compile_to_cubin(std::string(source), architecture);
-    check(cudaLibraryLoadData(&entry.library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "load kernel");
-  });
-  return entry.library;
+  const std::scoped_lock lock(mutex);
+  return all.try_emplace({device.index(), std::string(source)}, device).first->second;
 }
 
 }  // namespace
@@ -50,14 +51,14 @@ std::string kernel_source(std::string_view name, std::string_view definitions, s
       embedded::kPrelude, definitions, bounds, identifier, args_type, body);
 }
 
-Kernel::Kernel(Device device, const std::string& source, int threads) : threads_(threads) {
+Kernel::Kernel(Device device, const std::string& source, int threads)
+    : library_(own_library(device, source)),
+      threads_(threads),
+      overlaps_previous_(weft::cuda::describe(device).architecture >= 90) {
   const weft::cuda::DeviceGuard guard(device);
-  const int architecture = weft::cuda::describe(device).architecture;
   cudaKernel_t kernel = nullptr;
-  check(cudaLibraryEnumerateKernels(&kernel, 1, load(source, sizeof embedded::kPrelude - 1, architecture)),
-        "load kernel");
+  check(cudaLibraryEnumerateKernels(&kernel, 1, library_->load(source)), "load kernel");
   handle_ = kernel;
-  overlaps_previous_ = architecture >= 90;
 }
 
 void Kernel::launch(Stream stream, int64_t blocks, const void* args) const {
@@ -73,14 +74,15 @@ void Kernel::launch(Stream stream, int64_t blocks, const void* args) const {
                                   .numAttrs = overlaps_previous_ ? 1U : 0U};
   void* parameter = const_cast<void*>(args);
   if (KernelTap* tap = KernelTap::current()) return tap->launch(config, handle_, &parameter);
-  check(cudaLaunchKernelExC(&config, handle_, &parameter), "launch");
+  // The first launch takes memory for the code.
+  making_room(stream.device(), [&] { check(cudaLaunchKernelExC(&config, handle_, &parameter), "launch"); });
 }
 
 void launch_source(Stream stream, const SourceLaunch& launch, std::span<const Argument> arguments) {
   const char* op = launch.function;
   const weft::cuda::DeviceGuard guard(stream.device());
   cudaKernel_t kernel = nullptr;
-  check(cudaLibraryGetKernel(&kernel, load(launch.source, 0, weft::cuda::describe(stream.device()).architecture), op),
+  check(cudaLibraryGetKernel(&kernel, users_library(stream.device(), launch.source).load(launch.source), op),
         concat("find extern \"C\" __global__ ", op));
   // CUDA would copy as many bytes as the kernel wants, whatever was given.
   std::vector<void*> addresses;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -30,7 +31,9 @@ constexpr std::string_view type_name(DType dtype) {
 std::string kernel_source(std::string_view name, std::string_view definitions, std::string_view args_type,
                           std::string_view body, int threads, int blocks_per_multiprocessor = 0);
 
-// A kernel that is compiled when first asked for, and stays loaded.
+class Library;
+
+// A kernel that is compiled when first asked for.
 class Kernel {
  public:
   // From the result of kernel_source().
@@ -39,6 +42,7 @@ class Kernel {
   void launch(Stream stream, int64_t blocks, const void* args) const;
 
  private:
+  std::shared_ptr<Library> library_;
   void* handle_;
   int threads_;
   bool overlaps_previous_;

@@ -43,6 +43,8 @@ T warp_running_sum(T value) {
   return value;
 }
 
+inline unsigned lanes_below() { return (1U << threadIdx.x % 32) - 1; }
+
 inline int64 global_thread() { return int64{blockIdx.x} * blockDim.x + threadIdx.x; }
 
 // The argument of a hand-written kernel.

@@ -1,24 +1,19 @@
-// Running sums. Each chunk starts from the running sum of the chunks before it, in `carries`, if there is one.
+// Running sums. Each chunk starts from the sum of the chunks before it, found from `carries` if there are any.
 // A kernel writes either every running sum to `out`, or only each chunk's total to `totals`.
 
 namespace weft {
 
-template <class Sum, class Carry>
-Sum carry_into(const Carry* carries, int64 chunk, int64 position) {
-  if constexpr (kIsPresent<Carry>) {
-    if (chunk > 0) return carries[position];
-  }
-  return {};
-}
-
-// One thread per chunk of a column.
+// One thread per chunk of a column. The carries are the running sums of the totals.
 template <class Sum, class In, class Carry, class Out, class Total>
 void scan_columns(const ScanShape& s, const In* in, const Carry* carries, Out* out, Total* totals) {
   constexpr int kSlots = 8;
   const int64 task = global_thread(), chunk = task / s.inner % s.chunks, line = task / s.inner / s.chunks;
   if (line >= s.outer) return;
   const int64 first = line * s.length * s.inner + task % s.inner, end = min(s.length, (chunk + 1) * s.chunk_length);
-  Sum sum = carry_into<Sum>(carries, chunk, task - s.inner);
+  Sum sum{};
+  if constexpr (kIsPresent<Carry>) {
+    if (chunk > 0) sum = carries[task - s.inner];
+  }
   for (int64 i = chunk * s.chunk_length; i < end; i += kSlots) {
     Sum values[kSlots];
 #pragma unroll
@@ -34,17 +29,37 @@ void scan_columns(const ScanShape& s, const In* in, const Carry* carries, Out* o
   if constexpr (kIsPresent<Total>) totals[task] = sum;
 }
 
-// One warp per chunk of a row, for inner == 1.
+// The sum of a row's first `chunk` totals. The block's warps have neighbouring chunks of that row, and share the work.
+template <class Sum>
+Sum sum_of_earlier(const Sum* totals, int64 chunk) {
+  __shared__ Sum parts[kScanWarps];
+  const int64 first_of_block = chunk - threadIdx.x / 32;
+  Sum sum{};
+#pragma unroll 8
+  for (int64 i = threadIdx.x; i < first_of_block; i += 32 * kScanWarps) sum = sum + totals[i];
+  sum = warp_running_sum(sum);
+  if (threadIdx.x % 32 == 31) parts[threadIdx.x / 32] = sum;
+  __syncthreads();
+  sum = {};
+  for (const Sum& part : parts) sum = sum + part;
+#pragma unroll
+  for (int i = 0; i < kScanWarps - 1; ++i)
+    sum = sum + (first_of_block + i < chunk ? totals[first_of_block + i] : Sum{});
+  return sum;
+}
+
+// One warp per chunk of a row, for inner == 1. The carries are the totals themselves.
 template <class Sum, class In, class Carry, class Out, class Total>
 void scan_rows(const ScanShape& s, const In* in, const Carry* carries, Out* out, Total* totals) {
-  constexpr int kSlots = 8;
+  constexpr int kSlots = sizeof(Sum) <= 4 ? 16 : 8;
   const int lane = threadIdx.x % 32;
   const int64 warp = global_thread() / 32, tasks = s.outer * s.chunks;
   if (warp >= tasks) return;
   // Totals are taken from the end, which leaves the start in the cache for the kernel that follows.
   const int64 task = kIsPresent<Out> ? warp : tasks - 1 - warp, chunk = task % s.chunks, line = task / s.chunks;
   const int64 end = line * s.length + min(s.length, (chunk + 1) * s.chunk_length);
-  Sum sum = carry_into<Sum>(carries, chunk, task - 1);
+  Sum sum{};
+  if constexpr (kIsPresent<Carry>) sum = sum_of_earlier(carries + line * s.chunks, chunk);
   for (int64 i = line * s.length + chunk * s.chunk_length + lane; i - lane < end; i += 32 * kSlots) {
     Sum values[kSlots];
 #pragma unroll

@@ -52,6 +52,9 @@ constexpr PerDevice kDistribute("distribute_by_digit", nullptr, [](const Signatu
 });
 constexpr PerDevice kSelect("select_first", nullptr,
                             [](const Signature& signature) { return prepare(signature, "select_first"); });
+constexpr PerDevice kOrderTies("order_ties", nullptr, [](const Signature& signature) {
+  return prepare(signature, "order_ties", "", ceil_div(shape_of(signature).length, kThreads));
+});
 
 SortedRows allocate_rows(const Tensor& like, int64_t length, DType positions) {
   const Shape sizes = like.sizes().with(1, length);
@@ -94,6 +97,18 @@ SortedRows sort_rows(const Tensor& rows, int64_t kept, bool descending) {
   }
   const Layout first{rows.sizes().with(1, kept), current.values.strides()};
   return {alias(current.values, first), alias(current.positions, first)};
+}
+
+// Random keys seldom share their high half, so half of the passes do nearly all of the work.
+Tensor argsort_random(const Tensor& row) {
+  if (row.numel() <= kTileLength) return sort_rows(row, row.numel(), false).positions;
+  constexpr int kLowBits = 32;
+  SortedRows current{row};
+  for (int shift = kLowBits; shift < 64; shift += 8)
+    current = radix_pass(current, false, shift, position_type(row.numel()));
+  Tensor positions = allocate("sort", row.sizes(), kInt64, row.device());
+  submit({kOrderTies, {current.values, current.positions}, {positions}, {0, 1, kLowBits, 0}});
+  return positions;
 }
 
 }  // namespace weft::kernels::cuda

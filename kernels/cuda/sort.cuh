@@ -13,8 +13,6 @@ int64 position_at(const Position* positions, int64 row_start, int64 place) {
   return place;
 }
 
-inline unsigned lanes_below() { return (1U << threadIdx.x % 32) - 1; }
-
 // The sum of `value` over the block's earlier threads.
 inline int sum_of_earlier_threads(int value) {
   __shared__ int warp_totals[kSortWarps];
@@ -165,6 +163,20 @@ void distribute_by_digit(const SortShape& s, const T* in, const Given* given, co
     reinterpret_cast<Bits*>(out)[target] = tile.values[item];
     positions[target] = tile.positions[item];
   }
+}
+
+// Finishes one row that is sorted by its bits from s.shift up. Each thread looks through its run of ties.
+template <class Bits, class T>
+void order_ties(const SortShape& s, const T* in, const int64* given, int64* positions) {
+  const int64 place = global_thread();
+  if (place >= s.length) return;
+  const auto key_at = [&](int64 at) { return s.order.key(reinterpret_cast<const Bits*>(in)[at]); };
+  const Bits key = key_at(place);
+  const auto ties = [&](int64 at) { return at >= 0 && at < s.length && (key_at(at) ^ key) >> s.shift == 0; };
+  int64 target = place;
+  for (int64 at = place - 1; ties(at); --at) target -= key_at(at) > key;
+  for (int64 at = place + 1; ties(at); ++at) target += key_at(at) < key;
+  positions[target] = given[place];
 }
 
 // Copies the `kept` elements of each tile that sort first, in their present order. The last tile takes the remainder.

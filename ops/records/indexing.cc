@@ -14,6 +14,14 @@ Array added(const Arrays& x, const Shape& sizes, const std::function<Shape(const
 // Without repeats, so that the result of a write is defined.
 Tensor distinct_rows(const Tensor& model) { return arange(3, {kInt64, model.device()}) * 2 % 5; }
 
+std::vector<Shape> nonzero_places(const Array& x) {
+  std::vector<Shape> places;
+  for_each_index(x.sizes(), [&](const Shape& i) {
+    if (x[i] != 0.0) places.push_back(i);
+  });
+  return places;
+}
+
 }  // namespace
 
 std::vector<OpRecord> indexing_records() {
@@ -87,6 +95,36 @@ std::vector<OpRecord> indexing_records() {
          return Array({3, 4}, [&](I i) { return i[0] == 1 && i[1] % 2 == 0 ? x[1][{i[1] / 2}] : x[0][i]; });
        },
        {{{{3, 4}}, {{2}}}}},
+      {.name = "masked_select",
+       .dtypes = kEverything,
+       .run = [](const Tensors& x) { return masked_select(x[0], x[1]); },
+       .oracle =
+           [](const Arrays& x) {
+             const std::vector<Shape> places = nonzero_places(x[1]);
+             return Array({std::ssize(places)}, [&](I i) { return x[0][places[i[0]]]; });
+           },
+       .samples = {{{{3, 4}}, mask({3, 4})}},
+       .reads_its_size = true},
+      {.name = "nonzero",
+       .dtypes = kEverything,
+       .run = [](const Tensors& x) { return nonzero(masked_fill(x[0], logical_not(x[1]), 0)); },
+       .oracle =
+           [](const Arrays& x) {
+             const std::vector<Shape> places =
+                 nonzero_places(Array(x[0].sizes(), [&](I i) { return x[0][i] * x[1][i]; }));
+             return Array({std::ssize(places), 3}, [&](I i) { return static_cast<double>(places[i[0]][i[1]]); });
+           },
+       .samples = {{{{2, 3, 4}}, mask({2, 3, 4})}},
+       .has_gradient = false,
+       .reads_its_size = true},
+      {"one_hot",
+       only(kInt32) | only(kInt64),
+       [](const Tensors& x) { return one_hot(x[0], 4); },
+       [](const Arrays& x) {
+         return Array({2, 3, 4}, [&](I i) { return x[0].integer(i.slice(0, 2)) == i[2] ? 1.0 : 0.0; });
+       },
+       {{{{2, 3}, 0, 3}}},
+       false},
   };
 }
 

@@ -58,15 +58,17 @@ OpRecord along_lines(const char* name, DTypes dtypes, Tensor (*op)(const Tensor&
           {name}};
 }
 
+Values stable_order(const Values& line, double direction) {
+  Values places(line.size());
+  for (size_t i = 0; i < places.size(); ++i) places[i] = static_cast<double>(i);
+  std::ranges::stable_sort(places, {},
+                           [&](Complex place) { return direction * line[static_cast<size_t>(place.real())].real(); });
+  return places;
+}
+
 OpRecord ordering(const char* name, const std::function<ValuesAndIndices(const Tensor&)>& op, int dim, int64_t kept,
                   double direction) {
-  const auto order = [=](const Values& line) {
-    Values places(line.size());
-    for (size_t i = 0; i < places.size(); ++i) places[i] = static_cast<double>(i);
-    std::ranges::stable_sort(places, {},
-                             [&](Complex place) { return direction * line[static_cast<size_t>(place.real())].real(); });
-    return places;
-  };
+  const auto order = [=](const Values& line) { return stable_order(line, direction); };
   return {name,
           kOrdered,
           [=](const Tensors& x) {
@@ -127,6 +129,12 @@ std::vector<OpRecord> reduce_records() {
                     for (Complex& value : result) value = std::exp(value);
                     return result;
                   }),
+      {"argsort",
+       kOrdered,
+       [](const Tensors& x) { return argsort(x[0]); },
+       [](const Arrays& x) { return map_lines(x[0], 1, [](const Values& line) { return stable_order(line, 1); }); },
+       {{{{4, 5}}}},
+       false},
       ordering(
           "sort", [](const Tensor& x) { return sort(x); }, 1, 5, 1),
       ordering(

@@ -11,12 +11,25 @@ namespace {
 
 std::vector<std::string> heard;
 
+// Weft opens ranges by name. Others in the process, such as compute-sanitizer, do it with attributes.
+thread_local std::vector<bool> is_wefts;
+
 int push(const char* name) {
+  is_wefts.push_back(true);
   heard.emplace_back(name);
   return 0;
 }
 
-int pop() { return push("end"); }
+int push_other(const nvtxEventAttributes_t* /*attributes*/) {
+  is_wefts.push_back(false);
+  return 0;
+}
+
+int pop() {
+  if (is_wefts.empty() || is_wefts.back()) heard.emplace_back("end");
+  if (!is_wefts.empty()) is_wefts.pop_back();
+  return 0;
+}
 
 }  // namespace
 
@@ -34,6 +47,7 @@ extern "C" int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t table_of) {
   static_cast<const NvtxExportTableCallbacks*>(table_of(NVTX_ETID_CALLBACKS))
       ->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &functions, &count);
   *functions[NVTX_CBID_CORE_RangePushA] = reinterpret_cast<NvtxFunctionPointer>(push);
+  *functions[NVTX_CBID_CORE_RangePushEx] = reinterpret_cast<NvtxFunctionPointer>(push_other);
   *functions[NVTX_CBID_CORE_RangePop] = reinterpret_cast<NvtxFunctionPointer>(pop);
   return 1;
 }
