@@ -218,6 +218,10 @@ Merged merge_at(const Program& first, const Program& second, const std::function
   return merged;
 }
 
+bool covers_space(const Program& program, const Node& node) {
+  return !program.sizes.empty() && std::ranges::count(program.accesses[node.access].strides, 0) == 0;
+}
+
 }  // namespace
 
 bool repeats_a_store(const Program& program) {
@@ -237,9 +241,12 @@ Merged merge(const Program& first, const Program& second) {
 
 Merged merge_siblings(const Program& first, const Program& second) {
   if (has_reduction(first) || has_reduction(second)) return {.obstacle = "one of them reduces"};
+  return merge_at(first, second, [&](const Node& node) { return node.op == Op::kLoad && covers_space(first, node); });
+}
+
+Merged merge_at_any_access(const Program& first, const Program& second) {
   return merge_at(first, second, [&](const Node& node) {
-    return node.op == Op::kLoad && !first.sizes.empty() &&
-           std::ranges::count(first.accesses[node.access].strides, 0) == 0;
+    return (node.op == Op::kLoad || node.op == Op::kStore) && covers_space(first, node);
   });
 }
 

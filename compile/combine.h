@@ -21,6 +21,9 @@ Merged merge(const kernels::Program& first, const kernels::Program& second);
 // The same for two programs without reductions that read the same elements, one at each point.
 Merged merge_siblings(const kernels::Program& first, const kernels::Program& second);
 
+// The same for any two, where `second` reads, one at each point, elements that `first` reads or stores.
+Merged merge_at_any_access(const kernels::Program& first, const kernels::Program& second);
+
 // `consumer` computing for itself what its node `load` reads, if that is what `producer`, which has one store and no
 // reduction, stores at the same places.
 std::optional<kernels::Program> substitute(const kernels::Program& producer, const kernels::Program& consumer,

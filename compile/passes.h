@@ -35,6 +35,15 @@ void fuse(Work& work);
 // pass of a norm and a ReLU, for one, then reads only the norm's input.
 void recompute_from_shared_loads(Work& work);
 
+namespace cuda {
+// Reading a tensor up to this size again costs little, as it comes from the cache.
+inline constexpr int64_t kCachedElements = 1 << 22;
+
+// Where a kernel reduces the rows of large tensors whose columns another sums, as in a layer norm's two gradients, has
+// the first make partial sums. The second then reads only those.
+void sum_columns_with_rows(Work& work);
+}  // namespace cuda
+
 // Has a kernel write a result over a temporary that only it reads, such as a loss's gradient over the logits.
 void overwrite_dead_inputs(Work& work);
 

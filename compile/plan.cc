@@ -54,6 +54,7 @@ Plan::Plan(const Script& script, const CompileOptions& options, std::set<int> st
   fuse(work_);
   recompute_from_shared_loads(work_);
   remove_dead_work(work_);
+  if (work_.device.is_cuda()) WEFT_IF_CUDA(cuda::sum_columns_with_rows)(work_);
   overwrite_dead_inputs(work_);
   if (work_.device.is_cuda()) WEFT_IF_CUDA(cuda::pack_masks)(work_);
   if (work_.device.is_cuda()) batch_openers(work_);

@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <fstream>
-#include <semaphore>
 #include <set>
 #include <thread>
 
@@ -192,22 +191,28 @@ TEST_F(GpuTest, StreamsThatAreNoLongerUsedPassOnTheirLibraryHandles) {
   EXPECT_NE(&cuda::for_stream<Handle>(hosts[0]), &cuda::for_stream<Handle>(hosts[1]));
 }
 
+// Waiting for the whole device spoils any capture that the host program has open.
+bool waits_for_the_device(const std::function<void()>& work) {
+  const HostStream captured;
+  succeed(cudaStreamBeginCapture(captured.handle, cudaStreamCaptureModeRelaxed));
+  work();
+  cudaGraph_t graph = nullptr;
+  const bool is_spoiled = cudaStreamEndCapture(captured.handle, &graph) != cudaSuccess;
+  is_spoiled ? cudaGetLastError() : cudaGraphDestroy(graph);
+  return is_spoiled;
+}
+
 TEST_F(GpuTest, ReadingAResultWaitsForItsOwnStreamAlone) {
-  const HostStream busy, own;
+  const HostStream own;
   const StreamGuard guard(own);
-  std::binary_semaphore release(0);
-  const cudaHostFn_t hold = [](void* semaphore) {
-    std::ignore = static_cast<std::binary_semaphore*>(semaphore)->try_acquire_for(std::chrono::seconds(10));
-  };
-  for (const bool is_second_round : {false, true}) {
-    if (is_second_round) succeed(cudaLaunchHostFunc(busy.handle, hold, &release));
+  const auto read_a_gradient = [] {
     const Tensor x = full({1000}, 3.0, {kFloat32, kCuda, true});
     square(x).sum().backward();
     EXPECT_EQ(x.grad().sum().item<int>(), 6000);
-  }
-  EXPECT_EQ(cudaStreamQuery(busy.handle), cudaErrorNotReady);
-  release.release();
-  Stream(busy).synchronize();
+  };
+  read_a_gradient();
+  EXPECT_FALSE(waits_for_the_device(read_a_gradient));
+  EXPECT_TRUE(waits_for_the_device(cudaDeviceSynchronize));
 }
 
 TEST_F(GpuTest, AHostStreamMayBeDestroyedBeforeAnExportThatAWrapperOwned) {

@@ -107,6 +107,9 @@ enum class Op : uint8_t {
 
   // Writes.
   kStore,
+  // Only on a GPU, beside reductions of rows. Of `value` parts, a granule apart, part p gets the sum of each column
+  // over rows p, p + value, p + 2 value...
+  kPartialSum,
   kScatter,
   kScatterAdd,
 };

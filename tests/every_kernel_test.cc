@@ -67,6 +67,27 @@ TEST_F(EveryKernel, StreamedColumnsAndBits) {
               ::testing::Contains(::testing::Field(&KernelReport::source, HasSubstr("load_bits"))));
 }
 
+TEST_F(EveryKernel, PartialSums) {
+  // A row takes part of a warp, a warp, two warps with a ragged end, and a block. No count of rows is round.
+  for (const Shape& sizes : {Shape{3, 15'001, 96}, Shape{7001, 768}, Shape{4099, 1027}, Shape{1777, 4096}}) {
+    const Shape width{sizes.back()};
+    const TensorOptions options{kFloat32, kCuda, true};
+    const Tensor x = randn(sizes, options), weight = randn(width, options), bias = randn(width, options);
+    const Tensor cotangent = randn(sizes, x.options()), y = nn::layer_norm(x, width, weight, bias);
+    const auto body = [&] {
+      Tensors results = grad({y}, {x, weight, bias}, {cotangent}, {.retain_graph = true});
+      results.push_back(results[0].flatten(0, -2).mean(0) * 100);
+      return results;
+    };
+    auto compiled = compile(body, {.poison_temporaries = true});
+    const Tensors actual = compiled(), expected = body();
+    for (size_t i = 0; i < actual.size(); ++i)
+      EXPECT_LT(abs(actual[i] - expected[i]).amax().item<double>(), 1e-3) << sizes << " result " << i;
+    const auto makes_both = ::testing::Field(&KernelReport::ops, ::testing::Contains("partial_sums").Times(2));
+    EXPECT_THAT(compiled.report().at(0).kernels, ::testing::Contains(makes_both)) << sizes;
+  }
+}
+
 TEST_F(EveryKernel, Indexing) {
   const Op pick = [](const Tensor& x) { return index_select(x, 0, arange(40, {.device = x.device()}) % 7); };
   for (const bool is_deterministic : {false, true}) {

@@ -12,8 +12,6 @@ using kernels::Node;
 using kernels::Op;
 using kernels::Program;
 
-// A smaller tensor is read from the cache.
-constexpr int64_t kLeastElements = (1 << 22) + 1;
 constexpr int kLiterals = -1, kSeveral = -2;
 
 // For each node, the one plain load that it is a function of, or one of the two constants above.
@@ -83,7 +81,7 @@ void move_test(Program& maker, Program& reader, int test, Work& work) {
 void pack_masks(Work& work) {
   std::map<int, Task*> last_writers;
   for (Task& task : work.tasks) {
-    if (task.programs.size() == 1 && task.programs[0].sizes.product() >= kLeastElements) {
+    if (task.programs.size() == 1 && task.programs[0].sizes.product() > kCachedElements) {
       Program& reader = task.programs[0];
       for (int test = 0; test < std::ssize(reader.nodes); ++test) {
         const int load = sources_of(reader)[test];

@@ -134,6 +134,17 @@ int bit_lanes(const Program& program, int access, Device device) {
                                                                                                                : 0;
 }
 
+int64_t partial_sum_count(const Program& program, Device device) {
+  // The sums take so many registers that few threads fit. With few rows each, the parts would cost more than they save.
+  constexpr int64_t kThreadsPerMultiprocessor = 256, kLeastRows = 4;
+  if (!has_reduction(program) || has_scatter(program)) return 0;
+  const int multiprocessors = weft::cuda::describe(device).multiprocessors;
+  const Geometry g = choose_geometry(program, {multiprocessors});
+  if (!g.space.swept_is_inner || !g.is_resident || g.threads() > kThreadsPerMultiprocessor) return 0;
+  const int64_t rows = ceil_div(g.kept_count, multiprocessors * kThreadsPerMultiprocessor / g.swept_threads);
+  return g.parts > 0 ? g.parts : rows < kLeastRows ? 0 : ceil_div(g.kept_count, std::min(rows, kMostSteps));
+}
+
 std::unique_ptr<Executable> prepare_generated(const std::vector<Program>& programs, const Signature& signature) {
   return std::make_unique<GeneratedExecutable>(programs, signature);
 }

@@ -84,7 +84,11 @@ class KernelWriter {
         kept_lanes_(geometry.space.swept_is_inner ? 1 : geometry.lanes) {}
 
   GeneratedKernel write(size_t first_pass, size_t end_pass) && {
-    code_ = indexing_.locate_kept();
+    for (int node = 0; node < std::ssize(program_.nodes); ++node) {
+      if (program_.nodes[node].op == Op::kPartialSum)
+        line("{} v{}[{}][{}] = {{}};", type_name(program_.nodes[node].dtype), node, g_.slots, g_.lanes);
+    }
+    code_ += indexing_.locate_kept();
     if (g_.is_resident) code_ += indexing_.open_sweep();
     // Issuing every load before any arithmetic keeps them in flight together.
     for (size_t pass = first_pass; g_.is_resident && pass < end_pass; ++pass) define_loads(passes_.sweeps[pass]);
@@ -92,6 +96,7 @@ class KernelWriter {
       sweep(passes_.sweeps[pass], pass + 1 == passes_.sweeps.size());
     if (end_pass == passes_.sweeps.size()) write_kept();
     if (g_.is_resident) code_ += "}\n";
+    if (g_.parts > 0) code_ += "}\n";
     if (shared_bytes_ > 0)
       code_ = std::format("__shared__ Pack<double, 2> shared[{}];\n", ceil_div(shared_bytes_, 16)) + code_;
     const std::string declarations = std::format("using Index = {};\nstruct Parameters {{\n{}}};\n",
@@ -249,6 +254,13 @@ class KernelWriter {
            node.op == Op::kScatter ? std::format("*{} = {}", target, value)
                                    : std::format("atomic_add({}, {})", target, value));
       return;
+    }
+    if (node.op == Op::kPartialSum) {
+      line("EACH({}, {}) if (l < valid[u]) v{}[u][l] += {};", slots, lanes, number, at(node.args[0]));
+      const std::string first = address(number);
+      const std::string granule = parameters_.fixed("int64", program_.accesses[node.access].granule);
+      return line("if (turn == 0) EACH({}, 1) store<{}>(v{}[u], {} + part * {}, {}, valid[u]);", slots, packed(number),
+                  number, first, granule, lane_stride(number));
     }
     line("{} v{}[{}][{}];", type_name(node.dtype), number, slots, lanes);
     line("EACH({}, {}) v{}[u][l] = {};", slots, lanes, number, at(node.args[0]));

@@ -15,8 +15,6 @@ constexpr int64_t kThreadsPerMultiprocessor = 2048;
 constexpr int64_t kThreadRegisters = 32, kBlockRegisters = 32768;
 // Those that a sweep down columns may keep, which leaves half of a thread's 128 for the values in flight.
 constexpr int64_t kColumnRegisters = 64;
-// Bounds the rounding error of the sum that one thread makes in sequence.
-constexpr int64_t kMostSteps = 256;
 // Several tensors of this size stay in the L2 cache together.
 constexpr int64_t kCachedBytes = 12 << 20;
 
@@ -163,8 +161,10 @@ class Chooser {
     const int64_t wanted = std::max<int64_t>(
         std::min(length, std::max<int64_t>(8, device_threads_ / 2 / g_.kept_count)), ceil_div(length, most_slots));
     const int most_threads = registers == 1 && !has_one_pass ? 1024 : 512;
-    g_.is_resident =
-        length > 0 && length <= most_threads * most_slots && length * g_.lanes * registers <= kBlockRegisters;
+    if (const auto sum = std::ranges::find(program_.nodes, Op::kPartialSum, &Node::op); sum != program_.nodes.end())
+      g_.parts = sum->value.to<int64_t>();
+    g_.is_resident = g_.parts > 0 || (length > 0 && length <= most_threads * most_slots &&
+                                      length * g_.lanes * registers <= kBlockRegisters);
     g_.swept_threads = power_of_two(wanted, 1, g_.is_resident ? most_threads : 512);
     if (!g_.is_resident && !has_one_pass && registers == 1) g_.blocks_per_multiprocessor = 2;
     g_.kept_threads = std::max(kBlockThreads / 2 / g_.swept_threads, 1);

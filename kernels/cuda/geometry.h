@@ -6,6 +6,8 @@ namespace weft::kernels::cuda {
 
 // A split reduction needs one counter for each group of blocks.
 inline constexpr int64_t kArrivalCounters = 1 << 16;
+// Bounds the rounding error of the sum that one thread makes in sequence.
+inline constexpr int64_t kMostSteps = 256;
 
 // How a program's iteration space is dealt out. A block has kept_threads x swept_threads threads. Each thread has
 // `lanes` neighbouring elements of the inner axis, at `slots` places in the swept nest.
@@ -26,9 +28,11 @@ struct Geometry {
   int64_t splits = 1;
   // If not 0, this many must fit, so that all blocks run at once and move through memory together.
   int blocks_per_multiprocessor = 0;
+  // If not 0, only this many rows get threads, which then loop over the rest. See Op::kPartialSum.
+  int64_t parts = 0;
 
   int threads() const { return kept_threads * swept_threads; }
-  int64_t kept_blocks() const { return ceil_div(kept_count, kept_threads); }
+  int64_t kept_blocks() const { return ceil_div(parts > 0 ? parts : kept_count, kept_threads); }
   int64_t blocks() const { return kept_blocks() * splits; }
   const Axis& inner_axis() const { return (space.swept_is_inner ? space.swept : space.kept)[0]; }
 };

@@ -71,11 +71,17 @@ std::string Indexing::locate_kept() {
                             g.swept_threads)
               : std::format("const int kept_thread = threadIdx.x % {0}, swept_thread = threadIdx.x / {0};\n",
                             g.kept_threads);
-  code += std::format("const Index kept = kept_block * {} + {};\n", g.kept_threads,
+  code += std::format("const Index {} = kept_block * {} + {};\n", g.parts > 0 ? "part" : "kept", g.kept_threads,
                       g.kept_threads > 1 ? "kept_thread" : "0");
+  if (g.parts > 0) {
+    const std::string parts = index_parameter(g.parts);
+    code += std::format(
+        "for (Index turn = {0}; turn >= 0; --turn) {{\nconst Index kept = part < {1} ? part + turn * {1} : {2};\n",
+        index_parameter(ceil_div(g.kept_count, g.parts) - 1), parts, kept_count_);
+  }
   const std::string lanes = decompose(code, g.space.kept, "k", "kept", !g.space.swept_is_inner);
-  code += std::format("const int kept_valid = {} ? {} : 0;\n", g.kept_threads > 1 ? "kept < " + kept_count_ : "true",
-                      lanes);
+  code += std::format("const int kept_valid = {} ? {} : 0;\n",
+                      g.kept_threads > 1 || g.parts > 0 ? "kept < " + kept_count_ : "true", lanes);
   code += "const Index kept_offset[] = {";
   for (int access = 0; access < std::ssize(program_.accesses); ++access) {
     const Access& memory = program_.accesses[access];

@@ -15,7 +15,8 @@ class Indexing {
   Indexing(const Program& program, const Geometry& geometry, Parameters& parameters);
 
   // Defines `split` and `kept_block`; the thread's `kept` index, its `swept_thread` number and `kept_valid`, its
-  // count of lanes that are in range; and `kept_offset[access]`.
+  // count of lanes that are in range; and `kept_offset[access]`. With Geometry::parts it opens the loop over a
+  // thread's rows, whose last `turn`, 0, is the row with the number of its `part`.
   std::string locate_kept();
   // Opens the scope of one step of the sweep, and defines `valid[slot]` and `offset[access][slot]` in it.
   // Going backward starts on what was written or read last, which the L2 cache may still hold.

@@ -53,14 +53,16 @@ template <class Sum, class In, class Carry, class Out, class Total>
 void scan_rows(const ScanShape& s, const In* in, const Carry* carries, Out* out, Total* totals) {
   constexpr int kSlots = sizeof(Sum) <= 4 ? 16 : 8;
   const int lane = threadIdx.x % 32;
-  const int64 warp = global_thread() / 32, tasks = s.outer * s.chunks;
-  if (warp >= tasks) return;
-  // Totals are taken from the end, which leaves the start in the cache for the kernel that follows.
-  const int64 task = kIsPresent<Out> ? warp : tasks - 1 - warp, chunk = task % s.chunks, line = task / s.chunks;
+  const int64 task = global_thread() / 32, chunk = task % s.chunks, line = task / s.chunks;
+  if (line >= s.outer) return;
+  const int64 start = line * s.length + chunk * s.chunk_length;
   const int64 end = line * s.length + min(s.length, (chunk + 1) * s.chunk_length);
+  const int64 steps = (end - start + 32 * kSlots - 1) / (32 * kSlots);
   Sum sum{};
   if constexpr (kIsPresent<Carry>) sum = sum_of_earlier(carries + line * s.chunks, chunk);
-  for (int64 i = line * s.length + chunk * s.chunk_length + lane; i - lane < end; i += 32 * kSlots) {
+  for (int64 step = 0; step < steps; ++step) {
+    // Totals are taken from the end, which leaves the start in the cache for the kernel that follows.
+    const int64 i = start + (kIsPresent<Out> ? step : steps - 1 - step) * 32 * kSlots + lane;
     Sum values[kSlots];
 #pragma unroll
     for (int u = 0; u < kSlots; ++u) values[u] = i + 32 * u < end ? math::cast<Sum>(in[i + 32 * u]) : Sum{};
