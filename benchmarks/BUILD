@@ -36,6 +36,7 @@ weft_library(
     ] + (["//dist"] if name == "train" else []),
 ) for name in [
     "derivatives",
+    "io",
     "losses",
     "linalg",
     "ops",

@@ -196,5 +196,18 @@ TEST_P(Fusion, AReportGivesTimesSourceAndReasons) {
   EXPECT_THAT(concat(plans), HasSubstr("5 instructions on "));
 }
 
+TEST_F(GpuTest, ColumnSumsJoinRowsWhoseOperandsDisagreeOnTheInnerAxis) {
+  const Tensor x = randn({4096, 2048}, {.device = kCuda}), other = randn({2048, 4096}, x.options());
+  const auto body = [&] {
+    // The product is written over `crossed`, which makes its layout the kernel's leading one.
+    const Tensor crossed = cumsum(other, 1).t(), y = softmax(x + crossed / 64, 1);
+    return Tensors{y, cumsum((crossed * y).t(), 1), y.sum(0)};
+  };
+  auto compiled = compile(body, {.poison_temporaries = true});
+  const Tensors actual = compiled(), expected = body();
+  for (size_t i = 0; i < actual.size(); ++i)
+    EXPECT_TRUE(allclose(actual[i], expected[i], {.rtol = 1e-4, .atol = 1e-4})) << i;
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -19,10 +19,13 @@ class RecentCache {
 
   // Adds the value, unless the key has one already. Returns the one that the key then has.
   std::shared_ptr<Value> keep(const Key& key, std::shared_ptr<Value> value) {
-    Entries dropped;  // Outlives the lock, because a value's destructor may be slow.
+    // These outlive the lock, because a value's destructor may be slow.
+    Entries dropped;
+    typename Entries::node_type older;
     const std::scoped_lock lock(mutex_);
     if (const auto found = young_.find(key); found != young_.end()) return found->second;
-    if (auto entry = old_.extract(key)) value.swap(entry.mapped());
+    older = old_.extract(key);
+    if (older) value.swap(older.mapped());
     if (value == nullptr) return nullptr;
     if (young_.size() >= half_capacity_) dropped = std::exchange(old_, std::exchange(young_, {}));
     return young_[key] = std::move(value);

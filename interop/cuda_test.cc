@@ -191,6 +191,24 @@ TEST_F(GpuTest, StreamsThatAreNoLongerUsedPassOnTheirLibraryHandles) {
   EXPECT_NE(&cuda::for_stream<Handle>(hosts[0]), &cuda::for_stream<Handle>(hosts[1]));
 }
 
+TEST_F(GpuTest, APlanIsCapturedAfterItsStreamHasPassedOnItsHandle) {
+  const Tensor x = ones({2, 8, 9, 9}, kOnGpu), filter = ones({8, 8, 3, 3}, kOnGpu);
+  const auto body = [&] { return nn::conv2d(x, filter).mean(); };
+  auto compiled = compile(body);
+  const HostStream first, second;
+  synchronize(kCuda);
+  {
+    const StreamGuard guard(first);
+    compiled();
+  }
+  synchronize(kCuda);
+  const StreamGuard taker(second);
+  EXPECT_THAT(body(), Holds(72));
+  const StreamGuard guard(first);
+  for (int call = 0; call < 2; ++call) EXPECT_THAT(compiled(), Holds(72));
+  EXPECT_TRUE(compiled.report().at(0).used_cuda_graph);
+}
+
 // Waiting for the whole device spoils any capture that the host program has open.
 bool waits_for_the_device(const std::function<void()>& work) {
   const HostStream captured;

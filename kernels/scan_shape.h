@@ -4,7 +4,7 @@
 
 namespace weft {
 
-// In a block. A row that is cut at all has a multiple of this many chunks, of which the last may be empty.
+// In a block. A row that is cut at all has a multiple of this many chunks, of which the last few may be empty.
 inline constexpr int kScanWarps = 8;
 
 // A dense (outer, length, inner) tensor, whose middle dimension is cut into chunks.

@@ -38,11 +38,12 @@ Access partial_sums_in(int slot, const Program& sums, int columns) {
 }
 
 // The first half of the sums: each one's terms go to partial sums, in slots from `slot` on.
-Program terms_of(Program sums, int columns, int slot) {
+Program terms_of(Program sums, int columns, int slot, int64_t parts) {
   for (Node& node : sums.nodes) {
     if (is_write(node.op)) node = {Op::kLiteral, node.dtype};
     if (node.op != Op::kSum) continue;
     node.op = Op::kPartialSum;
+    node.value = parts;
     node.access = add_access(sums, partial_sums_in(slot++, sums, columns));
   }
   sums.reduced = 0;
@@ -103,8 +104,7 @@ bool take_over(Work& work, int rows, int sums, int64_t parts) {
   if (!columns || !may_meet(work, rows, sums)) return false;
   const Program whole = giver.programs[0];
   const int first_slot = static_cast<int>(work.slots.size());
-  Program terms = terms_of(whole, *columns, first_slot);
-  for (Node& node : terms.nodes) node.value = node.op == Op::kPartialSum ? parts : node.value;
+  const Program terms = terms_of(whole, *columns, first_slot, parts);
   std::optional<Program> merged = with_terms(taker.programs[0], terms);
   if (!merged) return false;
   for (const Node& node : terms.nodes) {

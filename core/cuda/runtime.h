@@ -70,18 +70,19 @@ T& for_stream(Stream stream) {
   using Entry = std::pair<Stream, std::unique_ptr<T>>;
   static auto& entries = *new std::vector<Entry>;
   static constinit std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  auto entry = std::ranges::find(entries, stream, &Entry::first);
-  if (entry == entries.end()) {
+  // Room is made outside the lock, because it waits for captures, which come here too.
+  return *making_room(stream.device(), [&] {
+    const std::scoped_lock lock(mutex);
     const auto is_vacant = [&](Stream owner) { return owner.device() == stream.device() && is_retired(owner); };
-    entry = std::ranges::find_if(entries, is_vacant, &Entry::first);
-  }
-  if (entry == entries.end()) {
-    const DeviceGuard guard(stream.device());
-    entry = entries.emplace(entry, stream, making_room(stream.device(), [&] { return std::make_unique<T>(stream); }));
-  }
-  entry->first = stream;
-  return *entry->second;
+    auto entry = std::ranges::find(entries, stream, &Entry::first);
+    if (entry == entries.end()) entry = std::ranges::find_if(entries, is_vacant, &Entry::first);
+    if (entry == entries.end()) {
+      const DeviceGuard guard(stream.device());
+      entry = entries.emplace(entry, stream, std::make_unique<T>(stream));
+    }
+    entry->first = stream;
+    return entry->second.get();
+  });
 }
 
 // Exclusive use of the current stream's library handle, set to work on `stream`, with its device current. Handle has

@@ -142,7 +142,7 @@ int64_t partial_sum_count(const Program& program, Device device) {
   const Geometry g = choose_geometry(program, {multiprocessors});
   if (!g.space.swept_is_inner || !g.is_resident || g.threads() > kThreadsPerMultiprocessor) return 0;
   const int64_t rows = ceil_div(g.kept_count, multiprocessors * kThreadsPerMultiprocessor / g.swept_threads);
-  return g.parts > 0 ? g.parts : rows < kLeastRows ? 0 : ceil_div(g.kept_count, std::min(rows, kMostSteps));
+  return rows < kLeastRows ? 0 : ceil_div(g.kept_count, std::min(rows, kMostSteps));
 }
 
 std::unique_ptr<Executable> prepare_generated(const std::vector<Program>& programs, const Signature& signature) {

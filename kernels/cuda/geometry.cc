@@ -52,6 +52,8 @@ class Chooser {
       return is_reduction(node.op) && itemsize(program_.nodes[node.args[0]].dtype) > 4;
     };
     g_.needs_wide_indices = needs_wide_indices(program_);
+    if (const auto sum = std::ranges::find(program_.nodes, Op::kPartialSum, &Node::op); sum != program_.nodes.end())
+      g_.parts = sum->value.to<int64_t>();
     if (has_scatter(program_) && target_.deterministic) {
       serial();
     } else if (has_reduction(program_)) {
@@ -72,6 +74,8 @@ class Chooser {
  private:
   void use(Space space, int most_lanes = 8) {
     g_.space = std::move(space);
+    // Partial sums need rows, even if the operands disagree on which axis is the inner.
+    g_.space.swept_is_inner |= g_.parts > 0;
     const Axis& inner = g_.inner_axis();
     int widest = 1;
     for (size_t i = 0; i < program_.accesses.size(); ++i) {
@@ -161,8 +165,6 @@ class Chooser {
     const int64_t wanted = std::max<int64_t>(
         std::min(length, std::max<int64_t>(8, device_threads_ / 2 / g_.kept_count)), ceil_div(length, most_slots));
     const int most_threads = registers == 1 && !has_one_pass ? 1024 : 512;
-    if (const auto sum = std::ranges::find(program_.nodes, Op::kPartialSum, &Node::op); sum != program_.nodes.end())
-      g_.parts = sum->value.to<int64_t>();
     g_.is_resident = g_.parts > 0 || (length > 0 && length <= most_threads * most_slots &&
                                       length * g_.lanes * registers <= kBlockRegisters);
     g_.swept_threads = power_of_two(wanted, 1, g_.is_resident ? most_threads : 512);
