@@ -10,6 +10,7 @@
 #include <csignal>
 #include <fstream>
 #include <map>
+#include <random>
 #include <thread>
 
 #include "weft/dist/launcher.h"
@@ -37,14 +38,18 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
+// Below those that Linux hands out, any of which another test's connection could take before rank 0 binds it.
 int free_port() {
-  const int probe = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof address;
-  EXPECT_EQ(bind(probe, reinterpret_cast<sockaddr*>(&address), size), 0);
-  getsockname(probe, reinterpret_cast<sockaddr*>(&address), &size);
-  close(probe);
-  return ntohs(address.sin_port);
+  std::random_device random;
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    const uint16_t port = std::uniform_int_distribution<uint16_t>(10'000, 32'767)(random);
+    const int probe = socket(AF_INET, SOCK_STREAM, 0);
+    const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const bool is_free = bind(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+    close(probe);
+    if (is_free) return port;
+  }
+  fail("run_ranks", "found no free port");
 }
 
 // The variables and commands that start the job's ranks, each to be followed by the program.
