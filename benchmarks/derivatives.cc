@@ -1,7 +1,6 @@
 // Times a full gradient check, as peers/torch_ops.py does, and a physics-informed step, as peers/jax_pinn.py does.
 
-#include <format>
-#include <iostream>
+#include <print>
 
 #include "weft/benchmarks/timing.h"
 #include "weft/examples/poisson.h"
@@ -11,7 +10,7 @@ namespace weft::benchmarks {
 namespace {
 
 void print(const std::string& name, Device device, double ms) {
-  std::cout << std::format(R"({{"case": "{} {}", "peer": "weft", "ms": {:.4g}}})", name, concat(device), ms) << '\n';
+  std::println(R"({{"case": "{} {}", "peer": "weft", "ms": {:.4g}}})", name, device, ms);
 }
 
 void time_gradcheck(Device device) {
@@ -47,7 +46,7 @@ void time_pinn(Device device, DType dtype, int64_t count, bool profiles) {
   print(concat("pinn step ", dtype, ' ', count), device, median_ms(device, step));
   if (const auto last = step().item<double>(); !(last < first))
     fail("pinn", "the loss went from ", first, " to ", last);
-  if (profiles) std::cerr << step.profile();
+  if (profiles) std::print(stderr, "{}", step.profile());
 }
 
 }  // namespace
@@ -65,6 +64,6 @@ int main(int argc, char** argv) try {
     for (const int64_t count : {1024, 16384}) weft::benchmarks::time_pinn(device, dtype, count, profile->count() > 0);
   }
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -1,8 +1,7 @@
 // Times epochs of the data loader, as peers/torch_loader.py does, and loading a safetensors file.
 
 #include <filesystem>
-#include <format>
-#include <iostream>
+#include <print>
 #include <random>
 
 #include "weft/benchmarks/timing.h"
@@ -13,9 +12,7 @@ namespace {
 
 constexpr int64_t kImages = 60'000;
 
-void report(std::string_view name, double ms) {
-  std::cout << std::format(R"({{"case": "{}", "ms": {:.2f}}})", name, ms) << '\n';
-}
+void report(std::string_view name, double ms) { std::println(R"({{"case": "{}", "ms": {:.2f}}})", name, ms); }
 
 void time_epochs(std::string_view name, const io::Dataset<2>& dataset) {
   for (const int workers : {0, 2}) {
@@ -54,6 +51,6 @@ int main() try {
   weft::benchmarks::time_loader();
   weft::benchmarks::time_loading();
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

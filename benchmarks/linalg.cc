@@ -2,7 +2,7 @@
 
 #include <format>
 #include <functional>
-#include <iostream>
+#include <print>
 #include <regex>
 
 #include "weft/benchmarks/timing.h"
@@ -131,7 +131,8 @@ void measure(const Routine& routine, Size size, DType dtype, const Options& opti
   const auto error = routine.error(x, routine.run(x)).item<double>();
   if (!(error < 30 * static_cast<double>(size.n) * epsilon_of(dtype))) fail(name, "has a relative error of ", error);
   const double ms = median_ms(options.device, [&] { routine.run(x); }, options.seconds);
-  std::cout << std::format(R"({{"case": "{}", "ms": {:.5f}, "error": {:.1e}}})", name, ms, error) << '\n' << std::flush;
+  std::println(R"({{"case": "{}", "ms": {:.5f}, "error": {:.1e}}})", name, ms, error);
+  std::fflush(stdout);
 }
 
 // Returns whether every result was right.
@@ -144,7 +145,7 @@ bool run(const Options& options) {
           try {
             measure(routine, size, dtype, options);
           } catch (const Error& error) {
-            std::cerr << error.what() << '\n';
+            std::println(stderr, "{}", error.what());
             all_right = false;
           }
         }
@@ -174,6 +175,6 @@ int main(int argc, char** argv) try {
   weft::tools::parse_command_line(app, argc, argv);
   return weft::benchmarks::run({weft::Device::parse(device), std::regex(only), seconds}) ? 0 : 1;
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -1,7 +1,6 @@
 // Weft's half of peers/torch_losses.py: trains a workload from given weights and batches, and prints each step's loss.
 
-#include <format>
-#include <iostream>
+#include <print>
 
 #include "weft/benchmarks/workloads.h"
 #include "weft/tools/command_line.h"
@@ -27,8 +26,7 @@ void run(const Workload& workload, const std::filesystem::path& folder, int64_t 
   const StateDict batches = io::load_safetensors(folder / "batches.safetensors").tensors;
   const Tensor inputs = batches.at("inputs").to(device), labels = batches.at("labels").to(device);
   auto step = compile([&](int64_t batch) { return trainer.step(inputs[batch], labels[batch]); });
-  for (int64_t number = 0; number < steps; ++number)
-    std::cout << std::format("{}\n", step(number % inputs.size(0)).item<double>());
+  for (int64_t number = 0; number < steps; ++number) std::println("{}", step(number % inputs.size(0)).item<double>());
 }
 
 }  // namespace
@@ -45,6 +43,6 @@ int main(int argc, char** argv) try {
   weft::tools::parse_command_line(app, argc, argv);
   weft::benchmarks::run(weft::benchmarks::workloads().at(workload), folder, steps, weft::Device::parse(device));
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -1,8 +1,7 @@
 // Times the large single ops of peers/torch_ops.py on a GPU, and prints one JSON line each.
 
-#include <format>
 #include <functional>
-#include <iostream>
+#include <print>
 
 #include "weft/benchmarks/timing.h"
 #include "weft/weft.h"
@@ -28,7 +27,8 @@ void check(const char* name, const Op& op, const Tensors& inputs) {
 void report(const char* name, const Op& op, const Tensors& inputs) {
   check(name, op, inputs);
   const double ms = median_ms(kCuda, [&] { op(inputs); });
-  std::cout << std::format(R"({{"case": "{}", "peer": "weft", "ms": {:.4f}}})", name, ms) << '\n' << std::flush;
+  std::println(R"({{"case": "{}", "peer": "weft", "ms": {:.4f}}})", name, ms);
+  std::fflush(stdout);
 }
 
 void report(const char* name, const std::function<Tensor(const Tensor&)>& op, const Tensor& input) {
@@ -87,6 +87,6 @@ void run() {
 }  // namespace weft::benchmarks
 
 int main() try { weft::benchmarks::run(); } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -1,7 +1,6 @@
 // The cost per op on 16-element tensors, measured as peers/libtorch_overhead.cc does.
 
-#include <format>
-#include <iostream>
+#include <print>
 
 #include "weft/benchmarks/timing.h"
 #include "weft/weft.h"
@@ -18,9 +17,8 @@ void run(Device device) {
     x.sum().backward();
   });
   if (!equal(a + a, a * 2) || !isfinite(w.grad()).all().item<bool>()) fail("overhead", "a result is wrong");
-  std::cout << std::format(R"({{"device": "{}", "add_us": {:.3f}, "chain100_fwd_bwd_us": {:.1f}}})",
-                           device.is_cpu() ? "cpu" : "cuda", add * 1e3, chain * 1e3)
-            << '\n';
+  std::println(R"({{"device": "{}", "add_us": {:.3f}, "chain100_fwd_bwd_us": {:.1f}}})",
+               device.is_cpu() ? "cpu" : "cuda", add * 1e3, chain * 1e3);
 }
 
 }  // namespace
@@ -30,6 +28,6 @@ int main() try {
   weft::benchmarks::run(weft::kCpu);
   if (weft::cuda_device_count() > 0) weft::benchmarks::run(weft::kCuda);
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -1,8 +1,7 @@
 // Times every op, small and large, contiguous and strided. peers/torch_sweep.py runs this program, times the same
 // cases in PyTorch, and lists the worst ratios.
 
-#include <format>
-#include <iostream>
+#include <print>
 #include <regex>
 
 #include "weft/benchmarks/timing.h"
@@ -135,9 +134,7 @@ void run(Device device, const std::vector<int64_t>& sides, const std::regex& wan
       for (const Case& one : kCases) {
         if (!std::regex_match(one.name, wanted)) continue;
         const double ms = median_ms(device, [&] { one.run(inputs); }, kSecondsPerRun);
-        std::cout << std::format(R"({{"op": "{}", "side": {}, "strided": {}, "ms": {:.6f}}})", one.name, side,
-                                 is_strided, ms)
-                  << '\n';
+        std::println(R"({{"op": "{}", "side": {}, "strided": {}, "ms": {:.6f}}})", one.name, side, is_strided, ms);
       }
     }
   }
@@ -156,6 +153,6 @@ int main(int argc, char** argv) try {
   weft::tools::parse_command_line(app, argc, argv);
   weft::benchmarks::run(weft::Device::parse(device), sides, std::regex(only));
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -1,8 +1,7 @@
 // Times one training step of a reference workload, as peers/torch_train.py does, and prints one JSON line. Under a
 // launcher the step is data parallel, and each rank has a whole batch.
 
-#include <format>
-#include <iostream>
+#include <print>
 
 #include "weft/benchmarks/timing.h"
 #include "weft/benchmarks/workloads.h"
@@ -25,7 +24,7 @@ void trace(const std::function<void()>& step, const std::string& path) {
     step();
   }
   const Profile profile = profiler.stop();
-  std::cerr << profile;
+  std::print(stderr, "{}", profile);
   profile.save_trace(path);
 }
 
@@ -38,7 +37,7 @@ void run(const Options& options) {
   Trainer trainer(workload, device);
   const dist::DataParallel parallel(trainer.model(), world);
   if (options.lists_buckets) {
-    for (const int64_t bytes : parallel.bucket_sizes()) std::cout << bytes << '\n';
+    for (const int64_t bytes : parallel.bucket_sizes()) std::println("{}", bytes);
     return;
   }
   std::vector<Tensor> inputs, labels;
@@ -67,14 +66,12 @@ void run(const Options& options) {
   const double ms = median_ms(device, step, kSecondsPerRun, agree), last_loss = loss.item<double>();
   if (!(last_loss < first_loss))
     fail(options.workload, "the loss went from ", first_loss, " to ", last_loss, " in ", steps, " steps");
-  std::cout
-      << std::format(
-             R"({{"workload": "{}", "peer": "weft_{}", "parameters": {}, "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}, "losses": [{:.3f}, {:.3f}]}})",
-             options.workload, options.mode, trainer.model().parameter_count(), first_step, peak >> 20, ms, first_loss,
-             last_loss)
-      << '\n'
-      << std::flush;
-  if (options.profiles) std::cerr << compiled.profile(inputs[0], labels[0]);
+  std::println(
+      R"({{"workload": "{}", "peer": "weft_{}", "parameters": {}, "first_step_s": {:.2f}, "peak_mib": {}, "step_ms": {:.4f}, "losses": [{:.3f}, {:.3f}]}})",
+      options.workload, options.mode, trainer.model().parameter_count(), first_step, peak >> 20, ms, first_loss,
+      last_loss);
+  std::fflush(stdout);
+  if (options.profiles) std::print(stderr, "{}", compiled.profile(inputs[0], labels[0]));
   if (!options.trace.empty()) trace(step, options.trace);
 }
 
@@ -96,6 +93,6 @@ int main(int argc, char** argv) try {
   weft::tools::parse_command_line(app, argc, argv);
   weft::benchmarks::run(options);
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -60,7 +60,7 @@ void batch_openers(Work& work) {
     }
     batch->programs.push_back(program);
     for (const std::string& op : std::exchange(task, {}).ops) {
-      if (std::ranges::count(batch->ops, op) == 0) batch->ops.push_back(op);
+      if (!std::ranges::contains(batch->ops, op)) batch->ops.push_back(op);
     }
   }
   std::erase_if(work.tasks, std::mem_fn(&Task::is_empty));
@@ -89,7 +89,7 @@ void assign_branches(Work& work) {
 
   // The most urgent first.
   std::vector<int> order(count);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, {}, [&](int task) { return std::pair(after[task], before[task]); });
   std::vector<Task> tasks = std::exchange(work.tasks, {});
   for (const int task : order) {

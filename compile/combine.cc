@@ -219,7 +219,7 @@ Merged merge_at(const Program& first, const Program& second, const std::function
 }
 
 bool covers_space(const Program& program, const Node& node) {
-  return !program.sizes.empty() && std::ranges::count(program.accesses[node.access].strides, 0) == 0;
+  return !program.sizes.empty() && !std::ranges::contains(program.accesses[node.access].strides, 0);
 }
 
 }  // namespace

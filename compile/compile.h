@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <iosfwd>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "weft/core/device.h"
+#include "weft/core/format.h"
 
 namespace weft {
 
@@ -141,3 +141,6 @@ Compiled<Function> compile(Function function, CompileOptions options = {}) {
 }
 
 }  // namespace weft
+
+template <>
+struct std::formatter<std::vector<weft::PlanReport>> : weft::StreamFormatter {};

@@ -41,7 +41,7 @@ void fold_activations(Work& work) {
       continue;
     product = *result;
     task.call->attributes = {1};
-    task.ops.insert(task.ops.end(), next.ops.begin(), next.ops.end());
+    task.ops.append_range(next.ops);
     next = {};
   }
   std::erase_if(work.tasks, std::mem_fn(&Task::is_empty));

@@ -145,9 +145,8 @@ TEST_F(GpuTest, ALargeReluLeavesItsGradientOneBitPerElement) {
     // The norm's rounding may differ, and move the odd element across zero.
     EXPECT_LT(((actual[0] == 0) != (expected[0] == 0)).sum().item<int64_t>(), 10);
     EXPECT_LT((abs(actual[1] - expected[1]) > 0.05).sum().item<int64_t>(), 10);
-    EXPECT_EQ(std::ranges::any_of(
-                  compiled.report().at(0).kernels,
-                  [](const KernelReport& kernel) { return kernel.source.find("load_bits") != kernel.source.npos; }),
+    EXPECT_EQ(std::ranges::any_of(compiled.report().at(0).kernels,
+                                  [](const KernelReport& kernel) { return kernel.source.contains("load_bits"); }),
               is_packed)
         << compiled.report();
   }

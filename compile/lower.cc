@@ -53,7 +53,7 @@ class Repeats {
  public:
   explicit Repeats(const Script& script)
       : slots_(script.slots), total_writes_(slots_.size()), writes_(slots_.size()), replacements_(slots_.size()) {
-    std::iota(replacements_.begin(), replacements_.end(), 0);
+    std::ranges::iota(replacements_, 0);
     for (const Call& call : script.calls) count_writes(call, total_writes_);
   }
 
@@ -88,7 +88,7 @@ class Repeats {
   // A plan serves all values of its scalars, so it cannot know that two are equal.
   static bool reads_scalars(const Task& task) {
     const auto has_scalar = [](const Program& program) {
-      return std::ranges::count(program.nodes, kernels::Op::kScalar, &kernels::Node::op) > 0;
+      return std::ranges::contains(program.nodes, kernels::Op::kScalar, &kernels::Node::op);
     };
     return task.call ? task.call->scalar_count > 0 : std::ranges::any_of(task.programs, has_scalar);
   }
@@ -101,7 +101,7 @@ class Repeats {
         const bool is_read = views == &call.inputs && slot != View::kAbsent;
         key.insert(key.end(), {is_read ? slot : std::min(slot, 0), is_read ? writes_[slot] : 0,
                                static_cast<int64_t>(dtype), layout.offset, layout.sizes.size()});
-        for (const Shape* part : {&layout.sizes, &layout.strides}) key.insert(key.end(), part->begin(), part->end());
+        for (const Shape* part : {&layout.sizes, &layout.strides}) key.append_range(*part);
         // Only a result that fills its storage can stand in for another.
         if (!is_read && slot != View::kAbsent && slots_[slot].is_temporary() &&
             slots_[slot].bytes != layout.sizes.product() * itemsize(dtype))

@@ -107,7 +107,7 @@ class Recomputer {
                                                                           : std::nullopt;
     }
     // Within a batch, it would give one tensor a launch of its own, and fusion does that better.
-    const bool is_copy = std::ranges::count(source.nodes, Op::kLoad, &Node::op) > 0 && !source.sizes.empty();
+    const bool is_copy = std::ranges::contains(source.nodes, Op::kLoad, &Node::op) && !source.sizes.empty();
     return is_cheap(source) && !(is_copy && task.programs.size() > 1) ? std::optional(Recipe{source}) : std::nullopt;
   }
 
@@ -132,7 +132,7 @@ class Recomputer {
     program = *std::move(combined);
     // Each name once, or a recurrence would double the list at every step.
     for (const std::string& op : std::views::reverse(producer.ops)) {
-      if (task.programs.size() == 1 && std::ranges::count(task.ops, op) == 0) task.ops.insert(task.ops.begin(), op);
+      if (task.programs.size() == 1 && !std::ranges::contains(task.ops, op)) task.ops.insert(task.ops.begin(), op);
     }
     return true;
   }

@@ -62,8 +62,8 @@ void Recording::append(const Instruction& instruction, Stream stream) {
   key_.insert(key_.end(), {reinterpret_cast<intptr_t>(&instruction.primitive),
                            std::ssize(instruction.inputs) << 32 | std::ssize(instruction.outputs),
                            std::ssize(instruction.attributes) << 32 | std::ssize(instruction.scalars)});
-  key_.insert(key_.end(), instruction.attributes.begin(), instruction.attributes.end());
-  scalars_.insert(scalars_.end(), instruction.scalars.begin(), instruction.scalars.end());
+  key_.append_range(instruction.attributes);
+  scalars_.append_range(instruction.scalars);
   for (const Tensor& input : instruction.inputs) append(input, false);
   for (const Tensor& output : instruction.outputs) append(output, true);
 }

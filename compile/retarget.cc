@@ -150,7 +150,7 @@ void skip_conversions(Work& work) {
 void overwrite_dead_inputs(Work& work) {
   std::map<int, Users> users = users_of_slots(work);
   std::vector<int> homes(work.slots.size());
-  std::iota(homes.begin(), homes.end(), 0);
+  std::ranges::iota(homes, 0);
   for (int number = 0; number < std::ssize(work.tasks); ++number) {
     if (work.tasks[number].programs.size() != 1) continue;
     if (const auto slots = find_overwrite(work, number, users)) homes[slots->first] = homes[slots->second];

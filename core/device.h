@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <iosfwd>
 #include <string>
 #include <string_view>
+
+#include "weft/core/format.h"
 
 namespace weft {
 
@@ -56,3 +57,6 @@ void synchronize(Device device);
 std::ostream& operator<<(std::ostream& out, Device device);
 
 }  // namespace weft
+
+template <>
+struct std::formatter<weft::Device> : weft::StreamFormatter {};

@@ -3,10 +3,11 @@
 #include <array>
 #include <complex>
 #include <cstdint>
-#include <iosfwd>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
+#include "weft/core/format.h"
 #include "weft/core/half.h"
 
 namespace weft {
@@ -85,7 +86,10 @@ consteval DType dtype_of() {
       return dtype;
     }
   }
-  __builtin_unreachable();  // Not a constant expression, so another T does not compile.
+  std::unreachable();  // Not a constant expression, so another T does not compile.
 }
 
 }  // namespace weft
+
+template <>
+struct std::formatter<weft::DType> : weft::StreamFormatter {};

@@ -1,9 +1,11 @@
 #pragma once
 
-#include <sstream>
+#include <ostream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "weft/core/format.h"
 
 namespace weft {
 
@@ -18,14 +20,6 @@ class Error : public std::runtime_error {
  private:
   std::string op_;
 };
-
-// The parts as operator<< prints them, joined.
-template <class... Parts>
-std::string concat(const Parts&... parts) {
-  std::ostringstream text;
-  ((text << parts), ...);
-  return text.str();
-}
 
 namespace detail {
 

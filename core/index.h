@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 
@@ -17,5 +18,10 @@ struct Slice {
 // Python's `...` and `None` in an index.
 enum class IndexMarker : uint8_t { kEllipsis, kNewAxis };
 using enum IndexMarker;
+
+// An entry of an index that selects without copying.
+template <class T>
+concept ViewIndex =
+    (std::integral<T> && !std::same_as<T, bool>) || std::same_as<T, Slice> || std::same_as<T, IndexMarker>;
 
 }  // namespace weft

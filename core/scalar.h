@@ -3,9 +3,9 @@
 #include <complex>
 #include <concepts>
 #include <cstdint>
-#include <iosfwd>
 
 #include "weft/core/dtype.h"
+#include "weft/core/format.h"
 
 namespace weft {
 
@@ -68,3 +68,6 @@ concept Number = std::convertible_to<T, Scalar>;
 std::ostream& operator<<(std::ostream& out, const Scalar& scalar);
 
 }  // namespace weft
+
+template <>
+struct std::formatter<weft::Scalar> : weft::StreamFormatter {};

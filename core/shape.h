@@ -4,10 +4,11 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
-#include <iosfwd>
 #include <span>
 #include <string_view>
 #include <vector>
+
+#include "weft/core/format.h"
 
 namespace weft {
 
@@ -132,3 +133,6 @@ Shape reduced_sizes(const Shape& sizes, DimMask mask, bool keepdim);
 int64_t reduced_count(const Shape& sizes, DimMask mask);
 
 }  // namespace weft
+
+template <>
+struct std::formatter<weft::Shape> : weft::StreamFormatter {};

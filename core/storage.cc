@@ -58,7 +58,7 @@ void Storage::note_user(Stream stream) {
   // Threads may read one tensor, each on its own stream.
   static constinit std::mutex mutex;
   const std::scoped_lock lock(mutex);
-  if (std::ranges::find(other_users_, stream) != other_users_.end()) return;
+  if (std::ranges::contains(other_users_, stream)) return;
   std::erase_if(other_users_, is_retired);
   other_users_.push_back(stream);
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <iosfwd>
 #include <memory>
 #include <optional>
 #include <span>
@@ -8,6 +7,7 @@
 
 #include "weft/core/device.h"
 #include "weft/core/dtype.h"
+#include "weft/core/format.h"
 #include "weft/core/gradient_edge.h"
 #include "weft/core/hooks.h"
 #include "weft/core/index.h"
@@ -159,6 +159,11 @@ class Tensor {
   // Views along the first dimension.
   Tensor operator[](int64_t index) const { return select(0, index); }
   Tensor operator[](const Slice& range) const { return slice(0, range.start, range.end, range.step); }
+  // NumPy's x[0, 1:, ...], a view. It takes no tensors: their result is a copy, so a write to it would be lost.
+  template <ViewIndex First, ViewIndex Second, ViewIndex... Rest>
+  Tensor operator[](const First& first, const Second& second, const Rest&... rest) const {
+    return index({first, second, rest...});
+  }
   // NumPy's x[...] and x[...] = values, or += with `accumulate`. weft/ops/indexing.h describes Index.
   Tensor index(List<Index> indices) const;
   const Tensor& index_put_(List<Index> indices, const Operand& values, bool accumulate = false) const;
@@ -276,3 +281,6 @@ class Operand {
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace weft
+
+template <>
+struct std::formatter<weft::Tensor> : weft::StreamFormatter {};

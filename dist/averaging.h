@@ -24,7 +24,7 @@ class Averaging final : public autograd::GradientSink::Pass {
  private:
   void send_complete_buckets();
   Tensor pack(const Bucket& bucket, bool is_last);
-  bool uses_all() const { return std::ranges::count(is_used_, 0) == 0; }
+  bool uses_all() const { return !std::ranges::contains(is_used_, 0); }
   std::vector<bool> used_by_any_rank() const;
 
   Channel& channel_;

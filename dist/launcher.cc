@@ -76,7 +76,7 @@ std::string address(bool is_one_machine) {
   std::string host = variable("MASTER_ADDR");
   if (host.empty()) host = is_one_machine ? "127.0.0.1" : first_host(variable("SLURM_STEP_NODELIST"));
   if (host.empty()) return "";
-  const bool is_bare_ipv6 = host.find(':') != std::string::npos && !host.starts_with('[');
+  const bool is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
   return concat(is_bare_ipv6 ? '[' + host + ']' : host, ':', port());
 }
 

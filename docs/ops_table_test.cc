@@ -25,7 +25,7 @@ std::string table_of_records() {
        {pointwise_records, reduce_records, shape_records, indexing_records, matmul_records, window_records,
         norm_records, mixing_records, activation_records, loss_records, linalg_records}) {
     for (const OpRecord& record : records()) {
-      if (record.name.find('/') == std::string::npos) rows[{record.dtypes, record.has_gradient}].insert(record.name);
+      if (!record.name.contains('/')) rows[{record.dtypes, record.has_gradient}].insert(record.name);
     }
   }
   std::string table = "| Bool | Integer | Float | Complex | Gradient | Ops |\n|---|---|---|---|---|---|\n";
@@ -40,7 +40,7 @@ std::string table_of_records() {
 
 TEST(Docs, ListEveryRecordedOpWithItsDTypes) {
   const std::string page = concat(std::ifstream("docs/ops.md").rdbuf()), table = table_of_records();
-  EXPECT_TRUE(page.find(table + '\n') != std::string::npos) << "docs/ops.md must hold this table:\n" << table;
+  EXPECT_TRUE(page.contains(table + '\n')) << "docs/ops.md must hold this table:\n" << table;
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // Every C++ sample in the manual compiles, and the tutorial's run. samples.awk extracts them.
 
 #include <filesystem>
-#include <iostream>
 #include <numbers>
+#include <print>
 
 #include "weft/ops/reduction.h"
 #include "weft/tests/testing.h"

@@ -40,7 +40,7 @@ void train(nn::Sequential& model, const Dataset& data, const Options& options, c
   // These four are all that a stopped run needs in order to go on.
   const io::CheckpointParts parts = {{"model", model}, {"optimizer", sgd}, {"schedule", schedule}, {"loader", loader}};
   if (options.checkpoint && dist::resume(world, *options.checkpoint, parts))
-    std::cout << "resuming after epoch " << loader.epoch() << '\n';
+    std::println(std::cout, "resuming after epoch {}", loader.epoch());
   std::optional<io::SummaryWriter> log;
   if (options.log && world.rank() == 0) log = io::SummaryWriter(*options.log, {.purge_step = steps_taken() + 1});
 
@@ -91,13 +91,13 @@ void run(const Options& options) {
   const Device device = world.device();
   const Dataset training = load_fashion_mnist(options.data, "train", device);
   const Dataset test = load_fashion_mnist(options.data, "t10k", device);
-  std::cout << "training on " << training.labels.numel() << " images, on " << device.name() << '\n';
+  std::println(std::cout, "training on {} images, on {}", training.labels.numel(), device.name());
 
   manual_seed(options.seed);
   nn::Sequential model = cnn();
   model.to(device);
   train(model, training, options, world);
-  std::cout << std::format("test accuracy: {:.4f}\n", accuracy(model, test));
+  std::println(std::cout, "test accuracy: {:.4f}", accuracy(model, test));
 }
 
 }  // namespace
@@ -106,6 +106,6 @@ void run(const Options& options) {
 int main(int argc, char** argv) try {
   weft::examples::run(weft::examples::parse_options(argc, argv));
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(std::cerr, "{}", error.what());
   return 1;
 }

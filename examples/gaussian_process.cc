@@ -6,9 +6,8 @@
 // the points are. Three numbers describe ours: how far the function swings, over what distance it changes, and how
 // noisy the samples are. We choose those that make the samples most likely, and then predict between the samples.
 
-#include <format>
-#include <iostream>
 #include <numbers>
+#include <print>
 
 #include "weft/tools/command_line.h"
 #include "weft/weft.h"
@@ -69,18 +68,18 @@ void run(Device device) {
     loss.backward();
     adam.step();
     if (step % 40 != 0) continue;
-    std::cout << std::format("step {:3}: loss {:6.3f}, amplitude {:.3f}, length {:.3f}, noise {:.3f}\n", step,
-                             loss.item<double>(), exp(process.log_amplitude).item<double>(),
-                             exp(process.log_length).item<double>(), exp(process.log_noise).item<double>());
+    std::println("step {:3}: loss {:6.3f}, amplitude {:.3f}, length {:.3f}, noise {:.3f}", step, loss.item<double>(),
+                 exp(process.log_amplitude).item<double>(), exp(process.log_length).item<double>(),
+                 exp(process.log_noise).item<double>());
   }
-  std::cout << std::format("the true noise is {}\n\n", kTrueNoise);
+  std::println("the true noise is {}\n", kTrueNoise);
 
   // Among the samples the process is sure and right. Past the last one, at 3, it knows that it is guessing.
   const Tensor points = linspace(-2, 4, 7, options).unsqueeze(1), truth = hidden_curve(points);
   const auto [mean, deviation] = process.predict(points);
   for (int64_t i = 0; i < points.size(0); ++i) {
-    std::cout << std::format("f({:2}) = {:6.3f}, predicted {:6.3f} +- {:.3f}\n", points[i].item<double>(),
-                             truth[i].item<double>(), mean[i].item<double>(), 2 * deviation[i].item<double>());
+    std::println("f({:2}) = {:6.3f}, predicted {:6.3f} +- {:.3f}", points[i].item<double>(), truth[i].item<double>(),
+                 mean[i].item<double>(), 2 * deviation[i].item<double>());
   }
 }
 
@@ -94,6 +93,6 @@ int main(int argc, char** argv) try {
   weft::tools::parse_command_line(app, argc, argv);
   weft::examples::run(weft::Device::parse(device));
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -2,8 +2,7 @@
 //
 //   ./bazelw run //examples:pinn -- [--device cpu|cuda]
 
-#include <format>
-#include <iostream>
+#include <print>
 
 #include "weft/examples/poisson.h"
 #include "weft/tools/command_line.h"
@@ -20,8 +19,8 @@ void run(Device device) {
   const Tensor points = rand({1024, 2}, options), unseen = rand({4096, 2}, options);
   const auto report = [&](const char* stage) {
     const Tensor error = abs(model(unseen) - exact_solution(unseen)).amax();
-    std::cout << std::format("after {}: loss {:.2e}, largest error {:.2e}\n", stage, model.loss(points).item<double>(),
-                             error.item<double>());
+    std::println("after {}: loss {:.2e}, largest error {:.2e}", stage, model.loss(points).item<double>(),
+                 error.item<double>());
   };
 
   // The loss holds second derivatives, so its gradient takes third ones. compile() fuses them all.
@@ -55,6 +54,6 @@ int main(int argc, char** argv) try {
   weft::tools::parse_command_line(app, argc, argv);
   weft::examples::run(weft::Device::parse(device));
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <iosfwd>
 #include <string>
 
 #include "weft/autograd/function.h"
+#include "weft/core/format.h"
 
 namespace weft {
 
@@ -83,3 +83,8 @@ GradcheckResult gradgradcheck(Function&& function, const Tensors& inputs, Gradch
 }
 
 }  // namespace weft
+
+template <>
+struct std::formatter<weft::Verdict> : weft::StreamFormatter {};
+template <>
+struct std::formatter<weft::GradcheckResult> : weft::StreamFormatter {};

@@ -28,7 +28,7 @@ constexpr const char* kRandomState = "weft.random";
 void check_names(const char* op, const CheckpointParts& parts) {
   std::set<std::string> names;
   for (const CheckpointPart& part : parts) {
-    if (part.name.empty() || part.name.find('/') != std::string::npos)
+    if (part.name.empty() || part.name.contains('/'))
       fail(op, "a part needs a name without a '/', but got \"", part.name, '"');
     if (!names.insert(part.name).second) fail(op, "two parts are named \"", part.name, '"');
   }
@@ -117,7 +117,7 @@ Metadata load_checkpoint(const std::string& path, const CheckpointParts& parts, 
     }
   }
   for (const auto& [name, state] : states) {
-    if (!options.partial && std::ranges::count(parts, name, &CheckpointPart::name) == 0)
+    if (!options.partial && !std::ranges::contains(parts, name, &CheckpointPart::name))
       problems += concat("\npart \"", name, "\" is in the file, but was not given; {.partial = true} skips it");
   }
   if (!problems.empty()) fail(kLoad, path, ": the checkpoint does not fit, so nothing was loaded:", problems);

@@ -54,7 +54,7 @@ void remove_abandoned_files(const fs::path& folder) {
 
 File::File(const char* op, std::string path) : op_(op), path_(std::move(path)) {
   if (path_.empty()) fail(op, "the path is empty");
-  if (path_.find('\0') != std::string::npos) fail(op, "the path has a zero byte");
+  if (path_.contains('\0')) fail(op, "the path has a zero byte");
 }
 
 File::~File() {

@@ -18,9 +18,7 @@ namespace fs = std::filesystem;
 using Index = std::map<std::string, std::vector<std::string>>;
 
 // By the name alone: in Hugging Face's cache, every shard is a symbolic link to a file outside the folder.
-bool stays_in_folder(const fs::path& shard) {
-  return shard.is_relative() && std::find(shard.begin(), shard.end(), "..") == shard.end();
-}
+bool stays_in_folder(const fs::path& shard) { return shard.is_relative() && !std::ranges::contains(shard, ".."); }
 
 Index read_index(const InputFile& file) {
   constexpr const char* kExpected = "an index of shards";

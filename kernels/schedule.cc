@@ -124,7 +124,7 @@ Passes plan_passes(const Program& program, const Space& space) {
     stages.push_back(stage);
   }
   // Writing last lets an output be one of the inputs.
-  passes.sweeps.back().insert(passes.sweeps.back().end(), swept_writes.begin(), swept_writes.end());
+  passes.sweeps.back().append_range(swept_writes);
   return passes;
 }
 
@@ -145,7 +145,7 @@ std::vector<bool> ends_as_half(const Program& program) {
 std::vector<bool> used_in_sweep(const Program& program, const Passes& passes, const std::vector<int>& roots) {
   std::vector<bool> is_used(program.nodes.size());
   for (int i = static_cast<int>(program.nodes.size()) - 1; i >= 0; --i) {
-    if (std::ranges::count(roots, i) == 0 && !(is_used[i] && passes.is_swept[i])) continue;
+    if (!std::ranges::contains(roots, i) && !(is_used[i] && passes.is_swept[i])) continue;
     is_used[i] = true;
     for (const int arg : program.nodes[i].args) {
       if (arg != Node::kNone) is_used[arg] = true;

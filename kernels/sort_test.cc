@@ -11,7 +11,7 @@ WEFT_DEVICE_SUITE(Sort);
 
 std::vector<int64_t> stable_order(const std::vector<double>& row, bool descending) {
   std::vector<int64_t> order(row.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, [&](int64_t a, int64_t b) { return descending ? row[a] > row[b] : row[a] < row[b]; });
   return order;
 }

@@ -26,7 +26,7 @@ void under_both_settings(Device device, const std::function<void()>& test) {
 // The original row at each position.
 std::vector<int> order_from(const std::vector<int32_t>& swaps) {
   std::vector<int> order(swaps.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   for (size_t row = 0; row < swaps.size(); ++row) std::swap(order[row], order.at(swaps[row] - 1));
   return order;
 }
@@ -142,7 +142,7 @@ TEST_P(Lu, IsStableOnHardMatrices) {
           const Tensor a = sample({3, n, n}, on(dtype), kind);
           const auto [packed, pivots, info] = lu_factor_ex(a);
           expect_rebuilds(a, packed, pivots);
-          if (std::ranges::count(kHardButRegular, kind) > 0) expect_factors_and_solves(a);
+          if (std::ranges::contains(kHardButRegular, kind)) expect_factors_and_solves(a);
         }
       }
     }

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <iosfwd>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "weft/core/format.h"
 #include "weft/core/state.h"
 
 namespace weft::nn {
@@ -197,3 +197,12 @@ class Sequential final : public Layer {
 };
 
 }  // namespace weft::nn
+
+template <std::derived_from<weft::nn::Module> AnyModule>
+struct std::formatter<AnyModule> : weft::StreamFormatter {
+  auto format(weft::nn::Module& module, auto& context) const {
+    std::ostringstream text;
+    text << module;
+    return StreamFormatter::format(text.view(), context);
+  }
+};

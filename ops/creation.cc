@@ -120,7 +120,7 @@ TensorLiteral::TensorLiteral(std::initializer_list<TensorLiteral> rows) : sizes_
   for (const TensorLiteral& row : rows) {
     if (row.sizes_ != rows.begin()->sizes_)
       fail("tensor", "rows have different shapes, ", rows.begin()->sizes_, " and ", row.sizes_);
-    values_.insert(values_.end(), row.values_.begin(), row.values_.end());
+    values_.append_range(row.values_);
   }
   if (rows.size() > 0) sizes_ = sizes_ + rows.begin()->sizes_;
 }

@@ -15,7 +15,7 @@ using Labels = std::string;
 
 constexpr std::string_view kDots = "...";
 
-bool has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
+bool has(const Labels& labels, char label) { return labels.contains(label); }
 
 template <class Keep>
 Labels filtered(Labels labels, const Keep& keep) {
@@ -30,7 +30,7 @@ Labels ellipsis_labels(int count) {
 }
 
 int letter_count(std::string_view subscripts) {
-  return static_cast<int>(subscripts.size() - (subscripts.find(kDots) == Labels::npos ? 0 : kDots.size()));
+  return static_cast<int>(subscripts.size() - (!subscripts.contains(kDots) ? 0 : kDots.size()));
 }
 
 Labels parse(std::string_view equation, std::string subscripts, int ellipsis_dims) {

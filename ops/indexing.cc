@@ -28,7 +28,7 @@ Tensor at_least_1d(const Tensor& x) { return x.dim() == 0 ? x.unsqueeze(0) : x; 
 
 Lookup along(const char* op, const Shape& sizes, int dim, Tensor index) {
   Shape followed = sizes;
-  std::iota(followed.begin(), followed.end(), 0);
+  std::ranges::iota(followed, 0);
   return {op, sizes, followed.with(dim, Lookup::kNoDim), {dim}, {std::move(index)}};
 }
 

@@ -11,7 +11,7 @@ namespace weft {
 
 // One entry of a NumPy-style index: an integer, a Slice, kEllipsis, kNewAxis, an integer tensor or a bool mask.
 //
-//   x.index({0, Slice(1, -1), kEllipsis});   // x[0, 1:-1, ...], a view
+//   x[0, Slice(1, -1), kEllipsis];           // x[0, 1:-1, ...], a view
 //   x.index({rows, cols});                   // x[rows, cols], a copy
 //   x.index_put_({x < 0}, 0);                // x[x < 0] = 0
 class Index {

@@ -71,11 +71,10 @@ constexpr LookupKernel kLookup("lookup");
 
 void run(Mode mode, const Lookup& lookup, const Tensor& x, const Tensor& values, const Tensor& out) {
   std::vector<TensorRef> inputs = {x, values};
-  inputs.insert(inputs.end(), lookup.indices.begin(), lookup.indices.end());
+  inputs.append_range(lookup.indices);
   std::vector<int64_t> attributes = {reinterpret_cast<intptr_t>(lookup.op), static_cast<int64_t>(mode), lookup.wraps};
   attributes.reserve(3 + 3 * kMaxRank);
-  for (const Shape* part : {&lookup.sizes, &lookup.followed, &lookup.indexed})
-    attributes.insert(attributes.end(), part->begin(), part->end());
+  for (const Shape* part : {&lookup.sizes, &lookup.followed, &lookup.indexed}) attributes.append_range(*part);
   submit({kLookup, inputs, {out}, attributes});
 }
 

@@ -70,7 +70,7 @@ class Subscript {
     Shape picked;
     for (const Tensor& index : lookup.indices) picked = broadcast_shapes(op_, picked, index.sizes());
     for (int dim = 0; dim < view_.dim(); ++dim) {
-      if (std::ranges::find(lookup.indexed, dim) != lookup.indexed.end()) continue;
+      if (std::ranges::contains(lookup.indexed, dim)) continue;
       lookup.followed.push_back(dim);
       lookup.sizes.push_back(view_.sizes()[dim]);
     }

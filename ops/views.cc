@@ -48,7 +48,7 @@ Tensor permuted(const char* op, const Tensor& x, const Shape& order) {
 Shape unchanged_order(const char* op, const Tensor& x) {
   check_defined(op, x);
   Shape order = x.sizes();
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   return order;
 }
 

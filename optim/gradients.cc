@@ -62,7 +62,7 @@ Tensor Gradients::partial_squares() const {
     result_count += rows + rest;
   }
   // The vectors come first, where their results are most often aligned alike.
-  pieces.insert(pieces.end(), matrices.begin(), matrices.end());
+  pieces.append_range(matrices);
   Tensor results = allocate(op_, {result_count}, kFloat64, grads_[0].device());
   std::vector<Tensor> places;
   int64_t next = 0;

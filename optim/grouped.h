@@ -59,7 +59,7 @@ class Grouped : public Optimizer {
       options.push_back(checked(group.options));
     }
     add_parameters(parameters);
-    options_.insert(options_.end(), options.begin(), options.end());
+    options_.append_range(options);
   }
 
   std::function<void()> read_state(StateReader& reader) override {

@@ -48,9 +48,9 @@ Update::Update(size_t parameter_count, const Tensor& skip) : skip_(skip) {
 
 void Update::add(const Optimizer::Slot& slot, List<TensorRef> buffers, const Tensor& steps) {
   inputs_.insert(inputs_.end(), {skip_, steps, slot.parameter.impl().grad, slot.parameter});
-  inputs_.insert(inputs_.end(), buffers.begin(), buffers.end());
+  inputs_.append_range(buffers);
   outputs_.emplace_back(slot.parameter);
-  outputs_.insert(outputs_.end(), buffers.begin(), buffers.end());
+  outputs_.append_range(buffers);
   if (!steps.defined()) return;
   count_inputs_.insert(count_inputs_.end(), {skip_, steps});
   counters_.emplace_back(steps);
@@ -58,7 +58,7 @@ void Update::add(const Optimizer::Slot& slot, List<TensorRef> buffers, const Ten
 
 void Update::submit(const kernels::Formula& rule, Common common, List<Scalar> scalars, bool flag) const {
   std::vector<Scalar> all_scalars = {common.lr, common.weight_decay};
-  all_scalars.insert(all_scalars.end(), scalars.begin(), scalars.end());
+  all_scalars.append_range(scalars);
   if (!counters_.empty()) weft::submit({kCount, count_inputs_, counters_});
   weft::submit({rule, inputs_, outputs_, {common.maximize, common.weight_decay != 0, flag}, all_scalars});
 }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <iosfwd>
 #include <string>
 #include <vector>
 
+#include "weft/core/format.h"
 #include "weft/core/stream.h"
 
 namespace weft {
@@ -78,3 +78,6 @@ struct Profile {
 std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 }  // namespace weft
+
+template <>
+struct std::formatter<weft::Profile> : weft::StreamFormatter {};

@@ -24,7 +24,7 @@ struct ProfilerOptions {
 //
 //   Profiler profiler;
 //   step(x, y);
-//   std::cout << profiler.stop();
+//   std::print("{}", profiler.stop());
 class Profiler {
  public:
   explicit Profiler(ProfilerOptions options = {});

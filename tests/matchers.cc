@@ -43,8 +43,7 @@ struct NearMatcher {
   try {
     action();
   } catch (const Error& error) {
-    if (error.op() == op && std::string_view(error.what()).find(text) != std::string_view::npos)
-      return ::testing::AssertionSuccess();
+    if (error.op() == op && std::string_view(error.what()).contains(text)) return ::testing::AssertionSuccess();
     return ::testing::AssertionFailure() << "it threw " << error.what();
   }
   return ::testing::AssertionFailure() << "it did not throw";

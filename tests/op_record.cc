@@ -134,7 +134,7 @@ std::string check_refusals(const OpRecord& record, Device device) {
       record.run(make_inputs(record.samples[0], dtype, device));
       return concat(record.name, " accepts ", dtype, ", which its record does not list");
     } catch (const Error& error) {
-      if (std::string_view(error.what()).find(name(dtype)) == std::string_view::npos)
+      if (!std::string_view(error.what()).contains(name(dtype)))
         return concat("the refusal does not name ", dtype, ": ", error.what());
     }
   }

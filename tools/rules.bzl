@@ -4,7 +4,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("@weft_cuda//:config.bzl", "HAVE_CUDA")
 
 _COPTS = [
-    "-std=c++20",
+    "-std=c++23",
     "-Wall",
     "-Wextra",
     "-Werror",

@@ -68,7 +68,7 @@ void move_test(Program& maker, Program& reader, int test, Work& work) {
   unpacking.nodes[test] = {.op = Op::kLoad, .dtype = kBool, .access = add_bits(unpacking, values, slot)};
   packing = without_dead_code(packing);
   unpacking = without_dead_code(unpacking);
-  if (std::ranges::count(unpacking.accesses, values.operand, &Access::operand) > 0 ||
+  if (std::ranges::contains(unpacking.accesses, values.operand, &Access::operand) ||
       lanes_of_bits(packing, slot, work.device) != 8 || lanes_of_bits(unpacking, slot, work.device) == 0)
     return;
   work.add_temporary(maker.sizes.product() / 8);

@@ -72,8 +72,7 @@ class Replay final : public GraphReplay {
     std::vector<Key> arguments(steps_.size());
     for (const Step& step : steps_) {
       Nodes before;
-      for (const int earlier : step.dependencies)
-        before.insert(before.end(), ends[earlier].begin(), ends[earlier].end());
+      for (const int earlier : step.dependencies) before.append_range(ends[earlier]);
       capture.continue_from(before);
       step.launch(bindings, capture.stream());
       step.append_arguments(bindings, arguments[ends.size()]);
@@ -81,7 +80,7 @@ class Replay final : public GraphReplay {
       kernels.push_back(capture.take_kernels());
     }
     Nodes all;
-    for (const Nodes& some : ends) all.insert(all.end(), some.begin(), some.end());
+    for (const Nodes& some : ends) all.append_range(some);
     capture.continue_from(all);
     return {words_, capture.finish(), std::move(kernels), std::move(arguments)};
   }

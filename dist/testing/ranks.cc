@@ -34,7 +34,7 @@ std::string test_name() {
 fs::path success_mark(const std::string& job, int rank) { return shared_folder() / concat(job, ".passed.", rank); }
 
 Words operator+(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

@@ -2,7 +2,7 @@
 
 #include "weft/linalg/solve.h"
 
-#include <iostream>
+#include <print>
 
 #include "weft/ops/matmul.h"
 #include "weft/ops/pointwise.h"
@@ -17,6 +17,6 @@ int main() {
   using namespace weft;
   const Tensor a = randn({8, 8}, {.dtype = kFloat64}), b = randn({8, 2}, {.dtype = kFloat64});
   const double residual = abs(matmul(a, linalg::solve(a, b)) - b).sum().item<double>();
-  std::cout << "residual " << residual << '\n';
+  std::println("residual {:.1e}", residual);
   return residual < 1e-9 ? 0 : 1;
 }

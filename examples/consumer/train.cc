@@ -1,6 +1,6 @@
 // Trains a small CNN to tell bright images from dark ones, and fails unless it learns.
 
-#include <iostream>
+#include <print>
 
 #include "weft/weft.h"
 
@@ -22,13 +22,13 @@ int main() {
   const double first = step().item<double>();
   for (int i = 0; i < 50; ++i) step();
   const double last = step().item<double>();
-  std::cout << "loss " << first << " -> " << last << '\n';
+  std::println("loss {:.4f} -> {:.4f}", first, last);
 
   // Exceptions must cross from the library into this program's C++ runtime.
   try {
     matmul(images, labels);
   } catch (const Error& error) {
-    std::cout << "caught " << error.what() << '\n';
+    std::println("caught {}", error.what());
     return last < first / 10 ? 0 : 1;
   }
   return 1;

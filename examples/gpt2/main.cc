@@ -4,7 +4,7 @@
 //   ./bazelw run //examples/gpt2 -- train --tokenizer tokenizer.json --output mine.safetensors book.txt
 
 #include <format>
-#include <iostream>
+#include <print>
 
 #include "weft/examples/divergence.h"
 #include "weft/examples/file.h"
@@ -41,16 +41,17 @@ void sample(Gpt2& model, const Tokenizer& tokenizer, Device device, const Option
   const NoGrad no_grad;
   std::vector<Gpt2::Past> past;  // With it, each step computes only the newest token.
   Tensor tokens = from_span(prompt, {1, std::ssize(prompt)}, {.device = device});
-  std::cout << options.prompt;
+  std::print("{}", options.prompt);
   for (int64_t made = 0; made < options.tokens; ++made) {
     const Tensor logits = model.next_logits(tokens, past).narrow(1, 0, tokenizer.size());
     const auto [best, candidates] = topk(logits, std::min(options.top_k, tokenizer.size()));
     tokens = gather(candidates, 1, multinomial(softmax(best / options.temperature, 1), 1));
     const auto token = tokens.item<int64_t>();
     if (token == tokenizer.end_of_text()) break;
-    std::cout << tokenizer.decode(token) << std::flush;
+    std::print("{}", tokenizer.decode(token));
+    std::fflush(stdout);
   }
-  std::cout << '\n';
+  std::println();
 }
 
 // Rows of length + 1 tokens, so that each of the first `length` has its successor.
@@ -85,7 +86,7 @@ void train(Gpt2& model, const Tokenizer& tokenizer, Device device, const Options
   if (std::filesystem::exists(options.checkpoint)) {
     const std::string earlier = io::load_checkpoint(options.checkpoint, parts)["run"];
     if (earlier != run.at("run")) fail("gpt2", options.checkpoint, " is of another run: ", earlier);
-    std::cout << "resuming after step " << schedule.steps() << '\n';
+    std::println("resuming after step {}", schedule.steps());
   }
 
   auto step = compile([&](const Tensor& passages) {
@@ -105,7 +106,8 @@ void train(Gpt2& model, const Tokenizer& tokenizer, Device device, const Options
       const Tensor loss = step(passages);
       const int64_t done = schedule.steps();
       if (done % warmup == 0 || done == options.steps) {
-        std::cout << std::format("step {}/{}: loss {:.4f}\n", done, options.steps, loss.item<double>()) << std::flush;
+        std::println("step {}/{}: loss {:.4f}", done, options.steps, loss.item<double>());
+        std::fflush(stdout);
         check_finite(model);
         if (!options.checkpoint.empty()) io::save_checkpoint(options.checkpoint, parts, run);
       }
@@ -155,6 +157,6 @@ int main(int argc, char** argv) try {
   weft::examples::Gpt2 model = load_model(options, tokenizer, device);
   (sample->parsed() ? weft::examples::sample : weft::examples::train)(model, tokenizer, device, options);
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

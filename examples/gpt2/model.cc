@@ -18,9 +18,7 @@ nn::Linear projection(int64_t in, int64_t out, double deviation = kDeviation) {
 double residual_deviation(const Gpt2Config& config) { return kDeviation / std::sqrt(2 * config.layers); }
 
 // The published files hold each projection's weight as (inputs, outputs).
-bool is_stored_transposed(const std::string& name) {
-  return name.find(".c_") != std::string::npos && name.ends_with(".weight");
-}
+bool is_stored_transposed(const std::string& name) { return name.contains(".c_") && name.ends_with(".weight"); }
 
 // They may also hold a prefix, causal masks, and a second name for the token table.
 std::string own_name(const std::string& key) {

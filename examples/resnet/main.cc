@@ -3,8 +3,7 @@
 //   ./bazelw run //examples/resnet -- classify --weights model.safetensors cat.jpg
 //   ./bazelw run //examples/resnet -- finetune --weights model.safetensors --output mine.safetensors FOLDER
 
-#include <format>
-#include <iostream>
+#include <print>
 #include <thread>
 
 #include "weft/examples/divergence.h"
@@ -34,9 +33,9 @@ void classify(const io::Safetensors& file, Device device, const Options& options
   for (const std::string& path : options.pictures) {
     const Tensor logits = model(model_input(load_picture(path)).unsqueeze(0).to(device))[0];
     const auto [chances, best] = topk(softmax(logits, 0), std::min<int64_t>(classes, 5));
-    std::cout << path << '\n';
+    std::println("{}", path);
     for (int64_t i = 0; i < best.numel(); ++i)
-      std::cout << std::format("  {:5.1f}%  {}\n", 100 * chances[i].item<double>(), names[best[i].item<size_t>()]);
+      std::println("  {:5.1f}%  {}", 100 * chances[i].item<double>(), names[best[i].item<size_t>()]);
   }
 }
 
@@ -78,13 +77,12 @@ void finetune(const io::Safetensors& file, Device device, const Options& options
     return loss.detach();
   });
 
-  std::cout << found.paths.size() << " pictures of " << found.classes.size() << " classes\n";
+  std::println("{} pictures of {} classes", found.paths.size(), found.classes.size());
   while (loader.epoch() < options.epochs) {
     Tensor total = zeros({}, {.device = device});
     for (const auto& [images, labels] : loader) total += step(images, labels);
-    std::cout << std::format("epoch {}/{}: loss {:.4f}\n", loader.epoch(), options.epochs,
-                             (total / loader.size()).item<double>())
-              << std::flush;
+    std::println("epoch {}/{}: loss {:.4f}", loader.epoch(), options.epochs, (total / loader.size()).item<double>());
+    std::fflush(stdout);
   }
   check_finite(model);
   io::save_safetensors(options.output, model.state_dict(), metadata_for(found.classes));
@@ -118,6 +116,6 @@ int main(int argc, char** argv) try {
   (classify->parsed() ? weft::examples::classify : weft::examples::finetune)(
       weft::io::load_safetensors(options.weights), weft::Device::parse(options.device), options);
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

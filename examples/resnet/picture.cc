@@ -46,8 +46,7 @@ Tensor decode_jpeg(const std::string& name, std::string_view bytes) {
   const auto check = [&](int status) {
     const std::string_view problem = status == 0 ? "" : tj3GetErrorStr(decoder.get());
     // Many real files have a few stray bytes, which cost no pixels.
-    if (status != 0 &&
-        (tj3GetErrorCode(decoder.get()) == TJERR_FATAL || problem.find("remature end") != std::string_view::npos))
+    if (status != 0 && (tj3GetErrorCode(decoder.get()) == TJERR_FATAL || problem.contains("remature end")))
       fail(kOp, name, ": ", problem);
   };
   const auto get = [&](int parameter) { return tj3Get(decoder.get(), parameter); };

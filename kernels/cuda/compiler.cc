@@ -37,6 +37,7 @@ std::string compile(const std::string& source, const std::array<const char*, 4>&
 std::string compile_to_cubin(const std::string& source, int architecture) {
   const std::string target = concat("--gpu-architecture=sm_", architecture);
   // Without contraction, a value is the same in whichever kernel computes it, so x == amax(x) holds after fusion.
+  // NVRTC 13.0 has no C++23, so the headers that it shares with the host keep to C++20.
   const std::array flags = {target.c_str(), "--std=c++20", "--fmad=false", "--device-as-default-execution-space"};
   int major = 0, minor = 0;
   check(nvrtcVersion(&major, &minor));

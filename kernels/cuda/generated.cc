@@ -40,7 +40,7 @@ class Call {
       words_[segment] = blocks_;
       blocks_ += parts[segment].blocks;
       const size_t first = words_.size();
-      words_.insert(words_.end(), parameters.words().begin(), parameters.words().end());
+      words_.append_range(parameters.words());
       for (Parameters::Binding binding : parameters.bindings()) {
         binding.word += first;
         if (binding.source == Source::kFaultFlag) {

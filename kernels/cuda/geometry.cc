@@ -148,7 +148,7 @@ class Chooser {
       int64_t registers = 0;
       for (size_t i = 0; i < is_used.size(); ++i) {
         const bool is_state =
-            program_.nodes[i].op == Op::kSquaredDeviations && std::ranges::count(roots, static_cast<int>(i)) > 0;
+            program_.nodes[i].op == Op::kSquaredDeviations && std::ranges::contains(roots, static_cast<int>(i));
         if (is_used[i] && !passes.is_swept[i] && has_lanes[i]) registers += is_state ? 4 : 1;
       }
       most = std::max(most, registers);

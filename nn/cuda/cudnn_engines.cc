@@ -70,7 +70,7 @@ bool is_acceptable(const Descriptor& config, DType dtype, const Settings& settin
   const auto habits = engine.values<cudnnBackendBehaviorNote_t>(
       CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
   return std::ranges::none_of(notes, is_unwanted) &&
-         (may_compile || std::ranges::count(habits, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0);
+         (may_compile || !std::ranges::contains(habits, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION));
 }
 
 size_t bytes_of(const OperandSpec& operand) { return operand.sizes().product() * itemsize(operand.dtype); }

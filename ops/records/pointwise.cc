@@ -219,7 +219,7 @@ std::vector<OpRecord> pointwise_records() {
        elementwise([](const Values& x) { return std::tanh(x[0]); }),
        {{{{3, 4}}}}},
   };
-  for (const auto& more : {unary_records(), binary_records()}) records.insert(records.end(), more.begin(), more.end());
+  for (const auto& more : {unary_records(), binary_records()}) records.append_range(more);
   return records;
 }
 

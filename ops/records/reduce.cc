@@ -105,7 +105,7 @@ std::vector<OpRecord> reduce_records() {
           "any", kEverything, any, [](const Values& x) { return std::ranges::count(x, 0.0) < std::ssize(x); }, false, 0,
           1),
       reduction(
-          "all", kEverything, all, [](const Values& x) { return std::ranges::count(x, 0.0) == 0; }, false, 0, 1),
+          "all", kEverything, all, [](const Values& x) { return !std::ranges::contains(x, 0.0); }, false, 0, 1),
       reduction("logsumexp", kOrdered, logsumexp, log_sum_exp),
       reduction(
           "var", kInexact,

@@ -25,7 +25,7 @@ cc_binary(
     name = "check_gradient",
     testonly = True,
     srcs = ["check_gradient.cc"],
-    copts = ["-std=c++20"],
+    copts = ["-std=c++23"],
     deps = [
         ":gtest",
         "@weft//gradcheck:matchers",
@@ -35,7 +35,7 @@ cc_binary(
 cc_binary(
     name = "share_memory",
     srcs = ["share_memory.cc"],
-    copts = ["-std=c++20"],
+    copts = ["-std=c++23"],
     deps = [
         "@weft//interop:dlpack",
         "@weft//interop:eigen",

@@ -39,7 +39,7 @@ bool are_identical(const Tensor& a, const Tensor& b) {
 void safetensors(std::string_view input) {
   [[maybe_unused]] static const std::string shard =
       write_file("shard", framed("{\"a\":{\"dtype\":\"U8\",\"shape\":[],\"data_offsets\":[0,1]}}\nx", "", 8));
-  const bool is_index = input.find("weight_map") != std::string_view::npos;
+  const bool is_index = input.contains("weight_map");
   const std::string path = is_index ? write_file("input.json", input) : write_file("input", framed(input, "", 8));
   StateDict copied;
   if (!is_accepted("load_safetensors", [&] { copied = io::load_safetensors(path).tensors; })) return;

@@ -1,7 +1,7 @@
 // Runs files of conformance cases, whose format docs/testing.md describes, as given, strided and compiled.
 
 #include <atomic>
-#include <iostream>
+#include <print>
 #include <thread>
 
 #include "weft/tests/parity/ops.h"
@@ -117,7 +117,7 @@ void run_file(const std::string& path, Device device, Tally& tally) {
   }
   threads.clear();
   for (const std::string& failure : failures) {
-    std::cout << failure;
+    std::print("{}", failure);
     ++(failure.empty() ? tally.passed : tally.failed);
   }
 }
@@ -138,13 +138,13 @@ int main(int argc, char** argv) try {
     try {
       weft::testing::run_file(path, device, tally);
     } catch (const std::exception& error) {
-      std::cout << "FAILED " << path << ": " << error.what() << '\n';
+      std::println("FAILED {}: {}", path, error.what());
       ++tally.failed;
     }
   }
-  std::cout << tally.passed << " passed, " << tally.failed << " failed\n";
+  std::println("{} passed, {} failed", tally.passed, tally.failed);
   return tally.failed == 0 && tally.passed > 0 ? 0 : 1;
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }

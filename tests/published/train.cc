@@ -1,6 +1,6 @@
 // Weft's half of compare.py: from published weights and given batches, the first logits and each SGD step's loss.
 
-#include <iostream>
+#include <print>
 
 #include "weft/examples/gpt2/model.h"
 #include "weft/examples/gpt2/tokenizer.h"
@@ -62,6 +62,6 @@ int main(int argc, char** argv) try {
   weft::tools::parse_command_line(app, argc, argv);
   weft::testing::run(folder, weights, tokenizer, weft::Device::parse(device));
 } catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
+  std::println(stderr, "{}", error.what());
   return 1;
 }
