@@ -26,10 +26,7 @@ Expr real(const Expr& x) { return complex(x) ? apply(Op::kReal, x) : x; }
 Expr imag(const Expr& x) { return complex(x) ? apply(Op::kImag, x) : zeros_like(x); }
 Expr conj(const Expr& x) { return complex(x) ? make_complex(real(x), -imag(x)) : x; }
 
-Expr angle(const Expr& x) {
-  if (complex(x)) return atan2(imag(x), real(x));
-  return where(x < 0, std::numbers::pi, where(isnan(x), x, 0));
-}
+Expr angle(const Expr& x) { return complex(x) ? atan2(imag(x), real(x)) : apply(Op::kAngle, x); }
 
 Expr exp(const Expr& x) {
   if (!complex(x)) return apply(Op::kExp, x);

@@ -1,6 +1,7 @@
 // Seeded sizes and layouts that reach every way of tiling a program, on both devices.
 
 #include <random>
+#include <ranges>
 
 #include "weft/tests/oracles.h"
 #include "weft/tests/testing.h"
@@ -65,6 +66,29 @@ TEST_P(Tiles, AColumnIsRightBesideATransposedInputOfAnyWidth) {
   for (const int64_t width : {66, 130, 258, 600}) {
     const Tensor mask = rand({40, width}, on()) < 0.5, x = randn({width, 40}, on()).t(), column = randn({40, 1}, on());
     EXPECT_THAT(where(mask, x, column), IsNear(where(mask, x.contiguous(), column), 0)) << width;
+  }
+}
+
+// The CPU takes a large tensor's tiles in strips, and a small one's whole.
+TEST_P(Tiles, ALargeTensorGivesWhatItsPartsDo) {
+  const auto formula = [](const Tensor& x, const Tensor& y, const Tensor& row, const Tensor& column) {
+    const Tensor mixed = lerp(x, y, 0.25) * row - column, is_above = mixed > y;
+    const Tensor wide = where(is_above, mixed.to(kFloat64), column.to(kFloat64)) * 3;
+    return Tensors{mixed, is_above, (wide + 1).to(kInt64), (wide - x).to(kBFloat16), clamp(x, -1, 1) * column + 2};
+  };
+  for (const auto& [rows, cols] : {std::pair{30'001, 9}, {1'351, 200}, {393, 700}, {53, 5'003}}) {
+    const auto whole_numbers = [&](const Shape& sizes) { return randint(-9, 10, sizes, on()).to(kFloat32); };
+    const Tensor x = whole_numbers({rows, cols}), row = whole_numbers({cols}), column = whole_numbers({rows, 1});
+    for (const Tensor& y : {whole_numbers({rows, cols}), whole_numbers({cols, rows}).t()}) {
+      const Tensors eager = formula(x, y, row, column), compiled = compile(formula)(x, y, row, column);
+      for (int64_t part = 0; part < 2; ++part) {
+        const auto cut = [&](const Tensor& whole) { return chunk(whole, 2)[part]; };
+        for (const auto& [i, expected] : std::views::enumerate(formula(cut(x), cut(y), row, cut(column)))) {
+          EXPECT_TRUE((cut(eager[i]) == expected).all().item<bool>()) << "output " << i << " of " << y.strides();
+          EXPECT_TRUE((cut(compiled[i]) == expected).all().item<bool>()) << "output " << i << " of " << y.strides();
+        }
+      }
+    }
   }
 }
 

@@ -46,6 +46,20 @@ TEST(Nvrtc, CompilesEachKernelShape) {
   expect_compiles(generate(dense({1 << 24}), kFloat64, 1, two_passes), 2);
 }
 
+TEST(Nvrtc, CompilesEveryRealFunction) {
+  const auto all = [](const Expr& x) {
+    Expr total = x;
+#define WEFT_ADD(op, function, arguments, ...)               \
+  if ((info(kernels::Op::op).domain & kernels::kReals) != 0) \
+    total = total + real((arguments) == 1 ? apply(kernels::Op::op, x) : apply(kernels::Op::op, x, total));
+    WEFT_SCALAR_OPS(WEFT_ADD)
+    WEFT_LIBRARY_OPS(WEFT_ADD)
+#undef WEFT_ADD
+    return total;
+  };
+  for (const DType dtype : {kFloat32, kFloat64}) expect_compiles(generate(dense({1001}), dtype, 0, all), 1);
+}
+
 TEST(Nvrtc, TensorsOfOtherSizesShareAKernel) {
   const auto source = [](int64_t rows) {
     return source_of("test", generate(dense({rows, 768}), kFloat32, 2, two_passes).kernels[0], 1);

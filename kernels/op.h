@@ -22,6 +22,7 @@ constexpr Domain domain_of(DType dtype) {
   X(kNeg, neg, 1, kIntegers | kReals | kComplexes) \
   X(kAbs, abs, 1, kIntegers | kReals)              \
   X(kSign, sign, 1, kIntegers | kReals)            \
+  X(kAngle, angle, 1, kReals)                      \
   X(kSqrt, sqrt, 1, kReals)                        \
   X(kRsqrt, rsqrt, 1, kReals)                      \
   X(kFloor, floor, 1, kReals)                      \

@@ -76,6 +76,7 @@ T conjugate(T x) {
 template <class T> T neg(T x) { return -x; }
 template <class T> T abs(T x) { return x <= 0 ? 0 - x : x; }
 template <class T> T sign(T x) { return x > 0 ? T{1} : x < 0 ? T{-1} : T{0}; }
+template <class T> T angle(T x) { return x < 0 ? static_cast<T>(3.14159265358979323846) : x == x ? T{0} : x; }
 template <class T> T round(T x) { return rint(x); }
 template <class T> T real(Complex<T> z) { return z.re; }
 template <class T> T imag(Complex<T> z) { return z.im; }

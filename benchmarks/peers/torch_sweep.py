@@ -8,6 +8,7 @@ import argparse
 import json
 import statistics
 import subprocess
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -114,15 +115,21 @@ def main() -> None:
     parser.add_argument("sweep")
     parser.add_argument("--device", required=True)
     parser.add_argument("--worst", type=int, default=20)
+    parser.add_argument("--rounds", type=int, default=1, help="turns for each library, of which the best counts")
     args, rest = parser.parse_known_args()
-    lines = subprocess.check_output([args.sweep, "--device", args.device, *rest], text=True).splitlines()
     inputs = cache(Inputs)
     sync = torch.cpu.synchronize if args.device == "cpu" else torch.cuda.synchronize
+    times = defaultdict(list)
+    for _ in range(args.rounds):
+        lines = subprocess.check_output([args.sweep, "--device", args.device, *rest], text=True).splitlines()
+        for case in map(json.loads, lines):
+            call = call_for(case["op"], inputs(case["side"], case["strided"], args.device))
+            label = f"{case['op']} {case['side']} {'strided' if case['strided'] else 'contiguous'}"
+            times[label].append((case["ms"], median_ms(call, sync, SECONDS_PER_RUN)))
     rows = []
-    for case in map(json.loads, lines):
-        ms = median_ms(call_for(case["op"], inputs(case["side"], case["strided"], args.device)), sync, SECONDS_PER_RUN)
-        label = f"{case['op']} {case['side']} {'strided' if case['strided'] else 'contiguous'}"
-        rows.append((ms / case["ms"], label, case["ms"], ms))
+    for label, turns in times.items():
+        ours, theirs = map(min, zip(*turns, strict=True))
+        rows.append((theirs / ours, label, ours, theirs))
     for ratio, label, ours, theirs in sorted(rows)[: args.worst]:
         print(f"{ratio:6.2f}x  {label:36} weft {ours:9.4f} ms  torch {theirs:9.4f} ms")
     ratios = [row[0] for row in rows]

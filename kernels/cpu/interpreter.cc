@@ -57,7 +57,7 @@ class Worker {
 
  private:
   void run(const Steps& steps) {
-    for (const Step& step : steps) step.run(step, frame_);
+    for (auto step = steps.begin(); step != steps.end(); step += 1 + step->links) step->run(*step, frame_);
   }
 
   // Moves the accesses from `origins` to one tile of a nest, and returns the tile's length.

@@ -1,6 +1,8 @@
 #include "weft/kernels/cpu/step.h"
 
+#include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "weft/core/fault.h"
 
@@ -93,6 +95,20 @@ void run_map(const Step& step, Frame& frame) {
            frame.count_of(step.extent));
 }
 
+void run_chain(const Step& step, Frame& frame) {
+  const std::span links(&step + 1, step.links);
+  for (const Step& link : links) claim_result(link, frame);
+  void* const* values = frame.values;
+  for (int64_t done = 0, count = frame.count_of(kWholeTile); done < count; done += kStripElements) {
+    const auto strip = [&](int value, int advance) { return static_cast<std::byte*>(values[value]) + done * advance; };
+    for (const Step& link : links) {
+      link.map(strip(link.out, link.out_advance), strip(link.in[0], link.in_advances[0]),
+               strip(link.in[1], link.in_advances[1]), strip(link.in[2], link.in_advances[2]),
+               std::min(kStripElements, count - done));
+    }
+  }
+}
+
 void run_require(const Step& step, Frame& frame) {
   const int64_t count = frame.count_of(step.extent);
   const auto* values = static_cast<const int64_t*>(frame.values[step.in[0]]);
@@ -107,8 +123,12 @@ void run_require(const Step& step, Frame& frame) {
 void run_store(const Step& step, Frame& frame) {
   std::byte* elements = tile_in_operand(step, frame);
   void* value = frame.values[step.in[0]];
+  // On some processors, memcpy is several times slower between addresses that lie differently in their cache lines.
+  const bool is_skewed = (reinterpret_cast<uintptr_t>(elements) - reinterpret_cast<uintptr_t>(value)) % 64 != 0;
   if (!is_dense_in_operand(step, frame)) {
     move_tile(step, frame, {elements, step.row_stride, step.col_stride}, dense(value, step.extent, frame));
+  } else if (is_skewed) {
+    step.move({elements, 0, 1}, {value, 0, 1}, 1, frame.count_of(step.extent));
   } else if (value != elements) {
     std::memcpy(elements, value, frame.count_of(step.extent) * itemsize(step.dtype));
   }

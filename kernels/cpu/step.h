@@ -11,6 +11,9 @@ namespace weft::kernels::cpu {
 using Extent = uint8_t;
 inline constexpr Extent kRows = 1, kCols = 2, kWholeTile = kRows | kCols;
 
+// The part of a tile that a chain of maps takes at a time.
+inline constexpr int64_t kStripElements = 256;
+
 // One thread's state while it works on a tile.
 struct Frame {
   int64_t rows_of(Extent extent) const { return (extent & kRows) != 0 ? rows : 1; }
@@ -47,6 +50,12 @@ struct Step {
   // For run_map_by_row: the bytes of each argument's elements, and the directions in which it changes.
   int in_bytes = 0;
   std::array<Extent, 2> in_extents = {};
+  // For run_chain: how many of the following steps it runs. For those: the bytes by which each value moves on per
+  // element, and whether `out` dies within the chain, so that it needs memory for only one strip.
+  int links = 0;
+  int out_advance = 0;
+  std::array<int, 3> in_advances = {};
+  bool is_one_strip = false;
 
   MapLoop map = nullptr;
   MoveLoop move = nullptr;
@@ -76,6 +85,8 @@ void run_spread(const Step& step, Frame& frame);
 void run_map(const Step& step, Frame& frame);
 // The same for two arguments of which one has a single value per row, so that neither need be spread.
 void run_map_by_row(const Step& step, Frame& frame);
+// Runs the next `links` steps, which are maps, a strip at a time.
+void run_chain(const Step& step, Frame& frame);
 // out = in[0], after throwing `message` unless all of in[1] hold. in[2] is the limit.
 void run_require(const Step& step, Frame& frame);
 // The operand's elements = in[0].

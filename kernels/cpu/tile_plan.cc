@@ -4,12 +4,13 @@
 #include <map>
 #include <utility>
 
+#include "weft/kernels/cpu/chains.h"
 #include "weft/kernels/expr.h"
 
 namespace weft::kernels::cpu {
 namespace {
 
-// Programs of a few nodes keep little in the cache, and larger tiles spread their fixed costs further.
+// Chains and programs of a few nodes keep little in the cache, and larger tiles spread their fixed costs further.
 constexpr int64_t kTileElements = 2048, kShortProgramTileElements = 4096;
 constexpr size_t kShortProgram = 4;
 // Sweeps down columns keep a whole tile of each value that they found for the columns, which would fill the L1 cache.
@@ -21,12 +22,21 @@ constexpr int64_t kTransposedRows = 16;
 constexpr int64_t kWorthACallPerRow = 128;
 // A tile of one row is read and written where it lies, however far apart the rows are.
 constexpr int64_t kWorthATile = 512;
+// Tensors of this many come from beyond the L2 cache, which makes chains worth their calls.
+constexpr int64_t kUncachedElements = 1 << 18;
 constexpr int64_t kWantedTasks = 64;
 constexpr int64_t kLeastTilesPerTask = 4;
 // In simple operations. Even a small tensor of gamma functions is worth sharing, which takes short tiles.
 constexpr int64_t kLibraryCost = 8, kGammaCost = 100, kGammaTileElements = 256;
 
 bool is_gamma(Op op) { return op == Op::kLgamma || op == Op::kPolygamma; }
+
+bool is_pointwise_program(const Program& program) { return !has_reduction(program) && !has_scatter(program); }
+
+// A reduction's later passes find their tile in the cache.
+bool gains_from_chains(const Program& program) {
+  return is_pointwise_program(program) && program.sizes.product() >= kUncachedElements;
+}
 
 int64_t tile_count(const Axes& axes, int64_t length) {
   int64_t count = ceil_div(axes[0].size, length);
@@ -35,13 +45,14 @@ int64_t tile_count(const Axes& axes, int64_t length) {
 }
 
 Tiling choose_tiling(const Program& program) {
-  const bool is_pointwise = !has_reduction(program) && !has_scatter(program);
+  const bool is_pointwise = is_pointwise_program(program);
   Space space = is_pointwise ? flat_space(program) : reduction_space(program);
   const bool resweeps_columns = !is_pointwise && !space.swept_is_inner && plan_passes(program, space).sweeps.size() > 1;
   const int64_t elements = std::ranges::any_of(program.nodes, is_gamma, &Node::op) ? kGammaTileElements
                            : resweeps_columns                                      ? kColumnSweepTileElements
-                           : program.nodes.size() <= kShortProgram                 ? kShortProgramTileElements
-                                                                                   : kTileElements;
+                           : program.nodes.size() <= kShortProgram || gains_from_chains(program)
+                               ? kShortProgramTileElements
+                               : kTileElements;
   int64_t widest = elements;
   if (is_pointwise && space.swept.size() > 1) {
     // Keeping a short inner axis lets operands that repeat along the others be spread over the tile just once.
@@ -93,6 +104,7 @@ class Planner {
       if (!is_resident_) begin_sweep();
       for (const int root : passes_.kept_writes) write(root);
     }
+    if (gains_from_chains(program_)) chain_maps(plan_);
     place_values();
     return std::move(plan_);
   }
@@ -305,18 +317,24 @@ class Planner {
     for (const Step& step : steps) {
       for (const int in : step.in) last_use[in] = &step;
     }
-    std::multimap<size_t, size_t> vacant;
+    // A chain's later strips would overwrite a whole tile that shared a place with one strip.
+    using Need = std::pair<size_t, bool>;
+    const auto need = [&](const Step& step) {
+      return Need(step.is_one_strip ? kStripElements * itemsize(step.dtype) : padded_bytes(step.extent, step.dtype),
+                  step.is_one_strip);
+    };
+    std::multimap<Need, size_t> vacant;
     for (Step& step : steps) {
       if (step.out != Step::kNone) {
-        const size_t bytes = padded_bytes(step.extent, step.dtype);
-        const auto place = vacant.extract(bytes);
-        step.scratch = place ? place.mapped() : std::exchange(plan_.scratch_bytes, plan_.scratch_bytes + bytes);
+        const auto place = vacant.extract(need(step));
+        step.scratch =
+            place ? place.mapped() : std::exchange(plan_.scratch_bytes, plan_.scratch_bytes + need(step).first);
         if (reuse) producer[step.out] = &step;
       }
       for (const int in : step.in) {
         if (last_use[in] != &step) continue;
         if (const auto dead = producer.extract(in)) {
-          vacant.emplace(padded_bytes(dead.mapped()->extent, dead.mapped()->dtype), dead.mapped()->scratch);
+          vacant.emplace(need(*dead.mapped()), dead.mapped()->scratch);
         }
       }
     }
