@@ -160,8 +160,11 @@ class Tensor {
   Tensor operator[](int64_t index) const { return select(0, index); }
   Tensor operator[](const Slice& range) const { return slice(0, range.start, range.end, range.step); }
   // NumPy's x[0, 1:, ...], a view. It takes no tensors: their result is a copy, so a write to it would be lost.
-  template <ViewIndex First, ViewIndex Second, ViewIndex... Rest>
+  template <class First, class Second, class... Rest>
   Tensor operator[](const First& first, const Second& second, const Rest&... rest) const {
+    // Not a constraint: when no overload fits, GCC reads x[rows, 1] as the comma operator, which gives x[1].
+    static_assert(ViewIndex<First> && ViewIndex<Second> && (ViewIndex<Rest> && ...),
+                  "x[a, b] takes integers, Slice, kEllipsis and kNewAxis; for tensors, use index() or index_put_()");
     return index({first, second, rest...});
   }
   // NumPy's x[...] and x[...] = values, or += with `accumulate`. weft/ops/indexing.h describes Index.

@@ -22,7 +22,8 @@ inline Tensor softsign_lambdas(const Tensor& x) {
   return op(x);
 }
 
-// 3. A kernel of your own, here for float64. With nvcc, launch it by <<<blocks, threads, 0, call.stream()>>> instead.
+// 3. A kernel of your own, here for float64. For one that nvcc compiles, pass the pointers and call.stream() to a
+// function in your .cu file instead.
 inline void softsign_body(const KernelCall& call) {
   constexpr const char* kSource = R"(
     extern "C" __global__ void softsign(const double* x, double* y, long long count) {

@@ -5,9 +5,6 @@ namespace {
 
 WEFT_DEVICE_SUITE(Subscripts);
 
-template <class... Indices>
-concept Subscript = requires(Tensor x, Indices... indices) { x[indices...]; };
-
 TEST_P(Subscripts, TakeSeveralEntriesAndWriteThrough) {
   const Tensor x = arange(6, on()).view({2, 3});
   EXPECT_THAT((x[1, -1]), Holds(5));
@@ -15,7 +12,6 @@ TEST_P(Subscripts, TakeSeveralEntriesAndWriteThrough) {
   x[Slice(), Slice(1)] *= 10;
   EXPECT_THAT(x, Holds({{0, 10, 20}, {3, 40, 50}}));
   EXPECT_REFUSED((x[0, 0, 0]), "index", "too many");
-  static_assert(Subscript<int, Slice> && !Subscript<int, Tensor> && !Subscript<int, bool> && !Subscript<int, double>);
 }
 
 TEST_P(Subscripts, BasicOnesAreViews) {
