@@ -25,6 +25,9 @@ def main() -> None:
     commands = {}
     for action in graph["actions"]:
         arguments = [argument for argument in action["arguments"] if argument not in GCC_ONLY]
+        # Clang cannot read GCC's precompiled headers, and without them it finds missing includes.
+        if "-include" in arguments:
+            del arguments[arguments.index("-include") : arguments.index("-include") + 2]
         position = arguments.index("-c") + 1
         source = arguments[position] = str(ROOT / arguments[position])
         commands[source] = {"directory": directory, "file": source, "arguments": arguments}

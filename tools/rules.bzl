@@ -3,7 +3,7 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("@weft_cuda//:config.bzl", "HAVE_CUDA")
 
-_COPTS = [
+COPTS = [
     "-std=c++23",
     "-Wall",
     "-Wextra",
@@ -17,36 +17,42 @@ _VECTORIZE = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math
 
 _DEFINES = ["WEFT_CUDA={}".format(int(HAVE_CUDA))]
 
-def _copts():
-    # Another project's compiler may have new warnings, which must not stop its build.
-    return [option for option in _COPTS if option != "-Werror" or not native.repo_name()]
+# By the options, other than macros, that they were compiled with.
+_PRECOMPILED = {(): "//tools:standard_headers", ("-O0",): "//tools:test_headers"}
+
+def _compilation(copts = [], deps = [], deps_attribute = "deps"):
+    """The attributes that give a target Weft's options, followed by `copts`."""
+    if native.repo_name():
+        # Another project's compiler may have new warnings, which must not stop its build, and may not be GCC.
+        copts = [option for option in COPTS if option != "-Werror"] + copts
+    else:
+        header = _PRECOMPILED.get(tuple([option for option in copts if not option.startswith("-D")]))
+        copts = COPTS + copts + (["-include", "$(BINDIR)/tools/{}.h".format(Label(header).name)] if header else [])
+        deps = deps + ([header] if header else [])
+    return {"copts": copts, "local_defines": _DEFINES, deps_attribute: deps}
 
 def if_cuda(items, otherwise = []):
     return items if HAVE_CUDA else otherwise
 
-def weft_library(name, copts = [], vectorize = False, **kwargs):
+def weft_library(name, copts = [], vectorize = False, implementation_deps = [], **kwargs):
     """A library whose headers are included as weft/<package>/<file>.h."""
     cc_library(
         name = name,
-        copts = _copts() + copts + (_VECTORIZE if vectorize else []),
         include_prefix = "/".join(["weft", native.package_name()]).rstrip("/"),
-        local_defines = _DEFINES,
-        **kwargs
+        **(_compilation(copts + (_VECTORIZE if vectorize else []), implementation_deps, "implementation_deps") | kwargs)
     )
 
-def weft_binary(name, **kwargs):
-    cc_binary(name = name, copts = _copts(), local_defines = _DEFINES, **kwargs)
+def weft_binary(name, deps = [], **kwargs):
+    cc_binary(name = name, **(_compilation(deps = deps) | kwargs))
 
 def _weft_test(name, deps, data, tags):
     cc_test(
         name = name,
         srcs = [name + ".cc"],
-        # The code under test is optimized; optimizing the test itself only slows the build.
-        copts = _copts() + ["-O0"],
-        local_defines = _DEFINES,
-        deps = deps + ["//tests:harness", "//third_party:gtest_main"],
         data = data,
         tags = tags,
+        # The code under test is optimized; optimizing the test itself only slows the build.
+        **_compilation(["-O0"], deps + ["//tests:harness", "//third_party:gtest_main"])
     )
 
 def embedded_source(name, constant, srcs):
