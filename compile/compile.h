@@ -143,4 +143,5 @@ Compiled<Function> compile(Function function, CompileOptions options = {}) {
 }  // namespace weft
 
 template <>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): it depends on a type of ours
 struct std::formatter<std::vector<weft::PlanReport>> : weft::StreamFormatter {};

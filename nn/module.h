@@ -199,6 +199,7 @@ class Sequential final : public Layer {
 }  // namespace weft::nn
 
 template <std::derived_from<weft::nn::Module> AnyModule>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): it depends on a type of ours
 struct std::formatter<AnyModule> : weft::StreamFormatter {
   auto format(weft::nn::Module& module, auto& context) const {
     std::ostringstream text;
