@@ -14,6 +14,17 @@ std::vector<std::string_view> launches_of(const std::function<void()>& action) {
   return names;
 }
 
+// Large enough for the CPU to pack b. Whole numbers keep every sum exact.
+TEST_P(Products, LargeOnesAreExactWhateverTheLayout) {
+  const auto whole_numbers = [](const Shape& sizes) { return randint(-9, 10, sizes, on()).to(kFloat32); };
+  const Tensor b = whole_numbers({1'031, 1'040}).narrow(1, 3, 1'021), bias = whole_numbers({1'021});
+  for (const Tensor& a : {whole_numbers({515, 1'031}), whole_numbers({1'031, 515}).t()}) {
+    const Tensor expected = matmul(a.to(kFloat64), b.to(kFloat64));
+    EXPECT_TRUE((matmul(a, b) == expected).all().item<bool>());
+    EXPECT_TRUE((linear(a, b.t(), bias) == expected + bias).all().item<bool>());
+  }
+}
+
 TEST_P(Products, ReadBroadcastAndTransposedOperandsInPlace) {
   const Tensor batch = randn({6, 8, 16}, on()), matrix = randn({16, 8}, on()),
                heads = randn({2, 8, 3, 16}, on()).transpose(1, 2);

@@ -13,6 +13,14 @@ dnnl::memory::desc describe_batch(const OperandSpec& operand, bool may_broadcast
       {count == 1 ? matrix : m.batch_stride, m.is_row_major ? m.leading : 1, m.is_row_major ? 1 : m.leading});
 }
 
+// oneDNN reads a row-major float32 b where it lies, at half its speed once b outgrows the cache.
+bool is_worth_packing(const Signature& signature) {
+  constexpr int64_t kLeastRows = 512, kLeastElements = 1 << 20;
+  const MatrixBatch a(signature.inputs[0].layout), b(signature.inputs[1].layout);
+  return signature.inputs[1].dtype == kFloat32 && b.count == 1 && b.is_row_major && a.rows >= kLeastRows &&
+         b.rows * b.cols >= kLeastElements;
+}
+
 }  // namespace
 
 std::unique_ptr<Executable> prepare_onednn_matmul(const Signature& signature) {
@@ -28,7 +36,10 @@ std::unique_ptr<Executable> prepare_onednn_matmul(const Signature& signature) {
       arguments.push_back({DNNL_ARG_BIAS, 2, bias});
     }
     arguments.push_back({DNNL_ARG_DST, 3, product});
-    const dnnl::matmul::primitive_desc description(onednn_engine(), a, b, bias, product, shared_attributes());
+    const dnnl::memory::desc weights =
+        is_worth_packing(signature) ? dnnl::memory::desc(b.get_dims(), b.get_data_type(), dnnl::memory::format_tag::any)
+                                    : b;
+    const dnnl::matmul::primitive_desc description(onednn_engine(), a, weights, bias, product, shared_attributes());
     return std::make_unique<OnednnExecutable>(description, arguments);
   });
 }
