@@ -32,6 +32,10 @@ dnnl::memory::desc describe(DType dtype, const Shape& sizes, const Shape& stride
   return {dnnl::memory::dims(sizes.begin(), sizes.end()), type, dnnl::memory::dims(strides.begin(), strides.end())};
 }
 
+dnnl::memory::desc in_any_layout(const dnnl::memory::desc& given) {
+  return {given.get_dims(), given.get_data_type(), dnnl::memory::format_tag::any};
+}
+
 dnnl::primitive_attr shared_attributes() {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);

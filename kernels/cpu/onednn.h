@@ -13,6 +13,8 @@ const dnnl::engine& onednn_engine();
 
 // For float32 or bfloat16.
 dnnl::memory::desc describe(DType dtype, const Shape& sizes, const Shape& strides);
+// The same elements, in a layout for the primitive to choose.
+dnnl::memory::desc in_any_layout(const dnnl::memory::desc& given);
 
 // Primitives made with these take their scratch memory from the workspace, so threads can share them.
 dnnl::primitive_attr shared_attributes();

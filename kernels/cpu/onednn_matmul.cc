@@ -36,9 +36,7 @@ std::unique_ptr<Executable> prepare_onednn_matmul(const Signature& signature) {
       arguments.push_back({DNNL_ARG_BIAS, 2, bias});
     }
     arguments.push_back({DNNL_ARG_DST, 3, product});
-    const dnnl::memory::desc weights =
-        is_worth_packing(signature) ? dnnl::memory::desc(b.get_dims(), b.get_data_type(), dnnl::memory::format_tag::any)
-                                    : b;
+    const dnnl::memory::desc weights = is_worth_packing(signature) ? in_any_layout(b) : b;
     const dnnl::matmul::primitive_desc description(onednn_engine(), a, weights, bias, product, shared_attributes());
     return std::make_unique<OnednnExecutable>(description, arguments);
   });

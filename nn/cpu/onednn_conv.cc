@@ -23,8 +23,7 @@ ByRole<dnnl::memory::desc> given_layouts(const ConvProblem& problem) {
 std::unique_ptr<Executable> prepare(const ConvProblem& problem) {
   const ByRole<dnnl::memory::desc> given = given_layouts(problem);
   const dnnl::memory::desc &image = given[kImage], &response = given[kResponse];
-  const dnnl::memory::desc filter(given[kFilter].get_dims(), given[kFilter].get_data_type(),
-                                  dnnl::memory::format_tag::any);
+  const dnnl::memory::desc filter = kernels::cpu::in_any_layout(given[kFilter]);
   const ConvOptions& o = problem.options;
   const dnnl::memory::dims stride{o.stride.h, o.stride.w}, gaps{o.dilation.h - 1, o.dilation.w - 1},
       padding{o.padding.h, o.padding.w};
