@@ -69,6 +69,42 @@ TEST_P(Tiles, AColumnIsRightBesideATransposedInputOfAnyWidth) {
   }
 }
 
+// The CPU's tiles then span two reduced dimensions.
+TEST_P(Tiles, ReductionsOverShortRowsWithGapsGiveWhatDenseOnesDo) {
+  const auto formula = [](const Tensor& x, const Tensor& row, const Tensor& column) {
+    const Tensor mixed = x * row - column, largest = mixed.amax({1, 2}, true);
+    return Tensors{x.sum(), x.argmax(), largest, (mixed - largest).sum({1, 2}), mixed - x.amin({1, 2}, true)};
+  };
+  for (const Shape& sizes : {Shape{1, 48, 48}, {1, 20'001, 3}, {2, 3'001, 7}, {3, 5, 2}, {1, 91, 300}}) {
+    const auto whole_numbers = [&](const Shape& shape) { return randint(-9, 10, shape, on()).to(kFloat32); };
+    const Tensor row = whole_numbers({sizes[2]}), column = whole_numbers({sizes[1], 1});
+    for (const Tensor& x :
+         {whole_numbers(sizes.with(2, sizes[2] + 1)).slice(2, 1), whole_numbers({sizes[0], sizes[2], sizes[1]}).mT()}) {
+      const Tensors eager = formula(x, row, column), compiled = compile(formula)(x, row, column);
+      for (const auto& [i, expected] : std::views::enumerate(formula(x.contiguous(), row, column))) {
+        EXPECT_TRUE(equal(eager[i], expected)) << "output " << i << " of " << sizes << x.strides();
+        EXPECT_TRUE(equal(compiled[i], expected)) << "output " << i << " of " << sizes << x.strides();
+      }
+    }
+  }
+}
+
+TEST_P(Tiles, RowsOfATransposedInputAreNormalizedAtAnyLength) {
+  const auto normalized = [](const Tensor& x, const Tensor& weight, const Tensor& column) {
+    return nn::layer_norm(where(x > 0, x, column), weight.sizes(), weight, weight);
+  };
+  for (const DType dtype : {kFloat32, kFloat64}) {
+    for (const int64_t width : {130, 600, 2'049, 8'192, 8'193, 9'001}) {
+      SCOPED_TRACE(concat(dtype, ' ', width));
+      const Tensor x = randn({width, 37}, on(dtype)).t(), weight = randn({width}, on(dtype)),
+                   column = randn({37, 1}, on(dtype));
+      EXPECT_THAT(nn::layer_norm(x, {width}, weight, weight),
+                  IsNear(nn::layer_norm(x.contiguous(), {width}, weight, weight), 1e-5));
+      EXPECT_THAT(compile(normalized)(x, weight, column), IsNear(normalized(x.contiguous(), weight, column), 1e-5));
+    }
+  }
+}
+
 // The CPU takes a large tensor's tiles in strips, and a small one's whole.
 TEST_P(Tiles, ALargeTensorGivesWhatItsPartsDo) {
   const auto formula = [](const Tensor& x, const Tensor& y, const Tensor& row, const Tensor& column) {

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "weft/core/instruction.h"
 #include "weft/tests/testing.h"
 
@@ -22,6 +24,24 @@ TEST_P(Products, LargeOnesAreExactWhateverTheLayout) {
     const Tensor expected = matmul(a.to(kFloat64), b.to(kFloat64));
     EXPECT_TRUE((matmul(a, b) == expected).all().item<bool>());
     EXPECT_TRUE((linear(a, b.t(), bias) == expected + bias).all().item<bool>());
+  }
+}
+
+// These go to another of oneDNN's functions on the CPU.
+TEST_P(Products, SmallOnesAndThoseByAVectorAreExactWhateverTheLayout) {
+  const auto layouts = [](int64_t batch, int64_t rows, int64_t cols) {
+    const auto whole_numbers = [](const Shape& sizes) { return randint(-9, 10, sizes, on()).to(kFloat32); };
+    return Tensors{whole_numbers({batch, rows, cols + 3}).slice(2, 3), whole_numbers({batch, cols, rows}).mT(),
+                   whole_numbers({rows, cols}).expand({batch, rows, cols})};
+  };
+  for (const auto [batch, m, k, n] : {std::array{1, 7, 33, 5}, {3, 20, 9, 17}, {1, 701, 403, 1}, {1, 1, 403, 701}}) {
+    const Tensor bias = layouts(1, 1, n)[0].flatten();
+    for (const auto& [a, b] : std::views::cartesian_product(layouts(batch, m, k), layouts(batch, k, n))) {
+      const Tensor wide = a.to(kFloat64);
+      EXPECT_TRUE((matmul(a, b) == matmul(wide, b.to(kFloat64))).all().item<bool>()) << a.strides() << b.strides();
+      EXPECT_TRUE((linear(a, b[0].t(), bias) == matmul(wide, b[0].to(kFloat64)) + bias).all().item<bool>())
+          << a.strides() << b.strides();
+    }
   }
 }
 

@@ -36,9 +36,11 @@ class Worker {
   void run_task(const std::vector<Sweep>& sweeps, int64_t task) {
     frame_.chunk = task / tiling_.splits;
     frame_.split = task % tiling_.splits;
-    int64_t& kept_length = tiling_.space.swept_is_inner ? frame_.rows : frame_.cols;
-    int64_t& swept_length = tiling_.space.swept_is_inner ? frame_.cols : frame_.rows;
-    kept_length = locate(tiling_.space.kept, tiling_.kept_length, frame_.chunk, plan_.origins.data(), chunk_offsets_);
+    const int64_t kept_length =
+        locate(tiling_.space.kept, tiling_.kept_length, frame_.chunk, plan_.origins.data(), chunk_offsets_);
+    if (tiling_.has_kept_rows()) frame_.rows = kept_length;
+    if (tiling_.has_kept_cols()) frame_.cols = kept_length;
+    int64_t& swept_length = tiling_.has_kept_rows() ? frame_.cols : frame_.rows;
     const int64_t first = tiling_.swept_tiles * frame_.split / tiling_.splits;
     const int64_t last = tiling_.swept_tiles * (frame_.split + 1) / tiling_.splits;
     for (const Sweep& sweep : sweeps) {
@@ -48,7 +50,7 @@ class Worker {
       swept_length = tiling_.swept_length;
       run(sweep.before);
       for (int64_t tile = first; tile < last && !sweep.each_tile.empty(); ++tile) {
-        swept_length = locate(tiling_.space.swept, tiling_.swept_length, tile, chunk_offsets_, frame_.offsets);
+        swept_length = locate(tiling_.tiled_axes(), tiling_.swept_length, tile, chunk_offsets_, frame_.offsets);
         run(sweep.each_tile);
       }
       run(sweep.after);
@@ -61,7 +63,8 @@ class Worker {
   }
 
   // Moves the accesses from `origins` to one tile of a nest, and returns the tile's length.
-  int64_t locate(const Axes& axes, int64_t length, int64_t tile, const int64_t* origins, int64_t* offsets) const {
+  int64_t locate(std::span<const Axis> axes, int64_t length, int64_t tile, const int64_t* origins,
+                 int64_t* offsets) const {
     const size_t accesses = plan_.origins.size();
     int64_t start = tile * length, line = 0;
     if (start >= axes[0].size) {

@@ -24,6 +24,8 @@ using D8 [[gnu::vector_size(64)]] = double;
     const size_t bytes = count * sizeof(Vector{}[0]);                                               \
     for (size_t done = 0; done < bytes; done += sizeof(Vector)) {                                   \
       const size_t part = std::min(sizeof(Vector), bytes - done);                                   \
+      prefetch_ahead(a, done);                                                                      \
+      prefetch_ahead(out, done);                                                                    \
       Vector x{}, y{};                                                                              \
       copy_vector(&x, static_cast<const char*>(a) + done, part, sizeof x);                          \
       if constexpr (kBinary) {                                                                      \
@@ -35,6 +37,12 @@ using D8 [[gnu::vector_size(64)]] = double;
       copy_vector(static_cast<char*>(out) + done, &x, part, sizeof x);                              \
     }                                                                                               \
   }
+
+// These functions are too long for the processor to look past them to the next loads.
+[[gnu::always_inline]] inline void prefetch_ahead(const void* data, size_t done) {
+  constexpr size_t kBytesAhead = 2048;
+  __builtin_prefetch(static_cast<const char*>(data) + done + kBytesAhead);
+}
 
 // A whole vector is one instruction.
 [[gnu::always_inline]] inline void copy_vector(void* to, const void* from, size_t part, size_t whole) {

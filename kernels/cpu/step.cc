@@ -148,7 +148,9 @@ void run_scatter(const Step& step, Frame& frame) {
 }
 
 void run_fold(const Step& step, Frame& frame) {
-  step.fold(frame.values[step.in[1]], frame.values[step.in[0]], frame.rows, frame.cols);
+  const int64_t rows = step.extent == 0 ? 1 : frame.rows,
+                cols = step.extent == 0 ? frame.rows * frame.cols : frame.cols;
+  step.fold(frame.values[step.in[1]], frame.values[step.in[0]], rows, cols);
 }
 
 void run_share(const Step& step, Frame& frame) {

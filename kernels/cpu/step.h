@@ -95,7 +95,7 @@ void run_store(const Step& step, Frame& frame);
 void run_gather(const Step& step, Frame& frame);
 // Moves in[0] to the operand's elements at positions in[1], whose extent is in_extent.
 void run_scatter(const Step& step, Frame& frame);
-// Folds in[0] into the totals in[1].
+// Folds in[0] into the totals in[1], which have the extent.
 void run_fold(const Step& step, Frame& frame);
 // Copies the totals in[0] to this split's place in the workspace.
 void run_share(const Step& step, Frame& frame);

@@ -10,75 +10,9 @@
 namespace weft::kernels::cpu {
 namespace {
 
-// Chains and programs of a few nodes keep little in the cache, and larger tiles spread their fixed costs further.
-constexpr int64_t kTileElements = 2048, kShortProgramTileElements = 4096;
-constexpr size_t kShortProgram = 4;
-// Sweeps down columns keep a whole tile of each value that they found for the columns, which would fill the L1 cache.
-constexpr int64_t kColumnSweepTileElements = 512;
-// A row up to this long is one tile, so that several passes over it need not recompute anything.
-constexpr int64_t kResidentRow = 8192;
-// Rows of a tile that has a transposed input, so that each read of that input uses a whole cache line.
-constexpr int64_t kTransposedRows = 16;
 constexpr int64_t kWorthACallPerRow = 128;
-// A tile of one row is read and written where it lies, however far apart the rows are.
-constexpr int64_t kWorthATile = 512;
-// Tensors of this many come from beyond the L2 cache, which makes chains worth their calls.
-constexpr int64_t kUncachedElements = 1 << 18;
-constexpr int64_t kWantedTasks = 64;
-constexpr int64_t kLeastTilesPerTask = 4;
-// In simple operations. Even a small tensor of gamma functions is worth sharing, which takes short tiles.
-constexpr int64_t kLibraryCost = 8, kGammaCost = 100, kGammaTileElements = 256;
-
-bool is_gamma(Op op) { return op == Op::kLgamma || op == Op::kPolygamma; }
-
-bool is_pointwise_program(const Program& program) { return !has_reduction(program) && !has_scatter(program); }
-
-// A reduction's later passes find their tile in the cache.
-bool gains_from_chains(const Program& program) {
-  return is_pointwise_program(program) && program.sizes.product() >= kUncachedElements;
-}
-
-int64_t tile_count(const Axes& axes, int64_t length) {
-  int64_t count = ceil_div(axes[0].size, length);
-  for (size_t axis = 1; axis < axes.size(); ++axis) count *= axes[axis].size;
-  return count;
-}
-
-Tiling choose_tiling(const Program& program) {
-  const bool is_pointwise = is_pointwise_program(program);
-  Space space = is_pointwise ? flat_space(program) : reduction_space(program);
-  const bool resweeps_columns = !is_pointwise && !space.swept_is_inner && plan_passes(program, space).sweeps.size() > 1;
-  const int64_t elements = std::ranges::any_of(program.nodes, is_gamma, &Node::op) ? kGammaTileElements
-                           : resweeps_columns                                      ? kColumnSweepTileElements
-                           : program.nodes.size() <= kShortProgram || gains_from_chains(program)
-                               ? kShortProgramTileElements
-                               : kTileElements;
-  int64_t widest = elements;
-  if (is_pointwise && space.swept.size() > 1) {
-    // Keeping a short inner axis lets operands that repeat along the others be spread over the tile just once.
-    const int crossing = transposed_axis(program, space);
-    if (crossing > 0) std::swap(space.swept[1], space.swept[crossing]);
-    if (crossing > 0) widest = elements / kTransposedRows;
-    space.kept = {space.swept[0]};
-    space.swept.erase(space.swept.begin());
-    space.swept_is_inner = space.kept[0].size > widest / 2;
-    if (space.swept_is_inner) std::swap(space.kept, space.swept);
-  }
-  const int64_t inner = (space.swept_is_inner ? space.swept : space.kept)[0].size;
-  const int64_t outer = (space.swept_is_inner ? space.kept : space.swept)[0].size;
-  if (space.swept_is_inner && inner <= kResidentRow && plan_passes(program, space).sweeps.size() > 1)
-    widest = kResidentRow;
-  const int64_t cols = std::clamp<int64_t>(inner, 1, widest);
-  const bool is_one_row = cols >= kWorthATile && (is_pointwise || space.swept_is_inner);
-  const int64_t rows = is_one_row ? 1 : std::max<int64_t>(std::min(elements / cols, outer), 1);
-
-  Tiling tiling{space, space.swept_is_inner ? rows : cols, space.swept_is_inner ? cols : rows};
-  tiling.chunks = tile_count(space.kept, tiling.kept_length);
-  tiling.swept_tiles = tile_count(space.swept, tiling.swept_length);
-  const int64_t most_splits = has_scatter(program) ? 1 : std::max<int64_t>(tiling.swept_tiles / kLeastTilesPerTask, 1);
-  tiling.splits = std::min(ceil_div(kWantedTasks, tiling.chunks), most_splits);
-  return tiling;
-}
+// In simple operations.
+constexpr int64_t kLibraryCost = 8, kGammaCost = 100;
 
 class Planner {
  public:
@@ -88,9 +22,9 @@ class Planner {
         space_(plan_.tiling.space),
         passes_(plan_passes(program, space_)),
         is_kept_(varies_along(program, space_.kept, true)),
-        along_kept_(varies_along(program, space_.kept[0], true)),
-        along_swept_(varies_along(program, space_.swept[0], false)),
-        kept_extent_(space_.swept_is_inner ? kRows : kCols),
+        along_rows_(varies_along(program, plan_.tiling.row_axis(), plan_.tiling.has_kept_rows())),
+        along_cols_(varies_along(program, plan_.tiling.col_axis(), plan_.tiling.has_kept_cols())),
+        kept_extent_((plan_.tiling.has_kept_rows() ? kRows : 0) | (plan_.tiling.has_kept_cols() ? kCols : 0)),
         is_resident_(plan_.tiling.swept_tiles == 1),
         is_shared_(plan_.tiling.splits > 1 && has_reduction(program)) {}
 
@@ -116,9 +50,16 @@ class Planner {
     if (plan_.rounds.empty() || is_shared_) plan_.rounds.emplace_back();
     plan_.rounds.back().emplace_back();
     std::erase_if(known_, [&](const auto& entry) {
-      const int node = entry.first.first;
-      return passes_.is_swept[node] || (is_shared_ && is_kept_[node]);
+      const auto [node, extent] = entry.first;
+      return passes_.is_swept[node] || is_spread_per_tile(node, extent) || (is_shared_ && is_kept_[node]);
     });
+  }
+
+  // A tile's rows lie end to end, so a value that is spread along them cannot serve a narrower last tile.
+  bool is_spread_per_tile(int node, Extent extent) const {
+    const Tiling& tiling = plan_.tiling;
+    const bool narrows = tiling.has_kept_rows() && tiling.rows() > 1 && tiling.col_axis().size > tiling.cols();
+    return narrows && extent == kWholeTile && along_rows_[node];
   }
 
   Steps& steps_for(int node) {
@@ -126,9 +67,7 @@ class Planner {
     return passes_.is_swept[node] || is_resident_ ? sweep().each_tile : sweep().before;
   }
 
-  Extent extent_of(int node) const {
-    return (along_kept_[node] ? kept_extent_ : 0) | (along_swept_[node] ? kWholeTile ^ kept_extent_ : 0);
-  }
+  Extent extent_of(int node) const { return (along_rows_[node] ? kRows : 0) | (along_cols_[node] ? kCols : 0); }
 
   int emit(Steps& steps, Step step) {
     step.out = plan_.value_count++;
@@ -140,8 +79,8 @@ class Planner {
     step.access = access;
     step.operand = program_.accesses[access].operand;
     step.granule = program_.accesses[access].granule;
-    step.row_stride = (space_.swept_is_inner ? space_.kept : space_.swept)[0].strides[access];
-    step.col_stride = (space_.swept_is_inner ? space_.swept : space_.kept)[0].strides[access];
+    step.row_stride = plan_.tiling.row_axis().strides[access];
+    step.col_stride = plan_.tiling.col_axis().strides[access];
   }
 
   // The value that holds `node` over `extent`.
@@ -160,10 +99,7 @@ class Planner {
     } else {
       step.in[0] = value_of(node, extent_of(node));
     }
-    // A tile's rows lie end to end, so one that is spread along them cannot serve a narrower last tile.
-    const bool narrows = space_.swept_is_inner && tiling.rows() > 1 && space_.swept[0].size > tiling.cols();
-    const bool is_per_tile = narrows && extent == kWholeTile && along_kept_[node];
-    return known_[{node, extent}] = emit(is_per_tile ? sweep().each_tile : steps_for(node), step);
+    return known_[{node, extent}] = emit(is_spread_per_tile(node, extent) ? sweep().each_tile : steps_for(node), step);
   }
 
   void define(Step& step, int number) {
@@ -245,6 +181,7 @@ class Planner {
     const Node& node = program_.nodes[number];
     const int values = value_of(node.args[0], kWholeTile), totals = totals_[number] = fresh_totals(number);
     sweep().each_tile.push_back({.run = run_fold,
+                                 .extent = kept_extent_,
                                  .in = {values, totals, Step::kNone},
                                  .fold = fold_loop(node.op, node.dtype, space_.swept_is_inner)});
     ++plan_.cost;
@@ -354,7 +291,7 @@ class Planner {
   TilePlan plan_;
   const Space& space_;
   const Passes passes_;
-  const std::vector<bool> is_kept_, along_kept_, along_swept_;
+  const std::vector<bool> is_kept_, along_rows_, along_cols_;
   const Extent kept_extent_;
   // Whether a sweep is one tile, so that all passes can share their values.
   const bool is_resident_;

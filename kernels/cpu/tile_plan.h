@@ -3,23 +3,9 @@
 #include <vector>
 
 #include "weft/kernels/cpu/step.h"
-#include "weft/kernels/schedule.h"
+#include "weft/kernels/cpu/tiling.h"
 
 namespace weft::kernels::cpu {
-
-// How the iteration space is cut into tiles that stay in the L1 cache. A tile covers part of the innermost kept axis
-// and part of the innermost swept one; its columns are whichever of the two is contiguous.
-struct Tiling {
-  Space space;
-  int64_t kept_length, swept_length;
-  // Tiles in each nest.
-  int64_t chunks, swept_tiles;
-  // The tasks that share one chunk's sweep. It depends on the sizes alone, so results do not depend on the threads.
-  int64_t splits;
-
-  int64_t rows() const { return space.swept_is_inner ? kept_length : swept_length; }
-  int64_t cols() const { return space.swept_is_inner ? swept_length : kept_length; }
-};
 
 using Steps = std::vector<Step>;
 
