@@ -17,7 +17,7 @@
 
 namespace weft::testing {
 
-// How long ranks wait for each other. Under compute-sanitizer, NCCL takes minutes to start.
+// How long ranks wait for each other. NCCL starts slowly under compute-sanitizer.
 inline constexpr std::chrono::seconds kRankPatience(240);
 
 struct Job {
