@@ -2,7 +2,6 @@
 
 // Runs part of a test in real processes, which talk only through loopback and shared memory.
 
-#include <chrono>
 #include <filesystem>
 #include <functional>
 
@@ -16,9 +15,6 @@
                            [](const auto& info) { return info.param.is_cpu() ? "cpu" : "cuda"; })
 
 namespace weft::testing {
-
-// How long ranks wait for each other. NCCL starts slowly under compute-sanitizer.
-inline constexpr std::chrono::seconds kRankPatience(240);
 
 struct Job {
   int ranks = 2;
@@ -46,7 +42,7 @@ class RanksTest : public DeviceTest {
 
   // Gives `body` the job's world.
   static void on_ranks(const Job& job, const std::function<void(const dist::World&)>& body) {
-    run_ranks(device(), job, [&] { body(dist::World({.device = device(), .timeout = kRankPatience})); });
+    run_ranks(device(), job, [&] { body(dist::World({.device = device(), .timeout = std::chrono::seconds(40)})); });
   }
 };
 
