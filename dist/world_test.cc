@@ -41,21 +41,27 @@ Tensor own_row(const World& world, const TensorLiteral& rows, DType dtype = kFlo
   return tensor(rows, {dtype})[world.rank()].clone().to(world.device());
 }
 
+// NCCL reads whole 4-byte words, which a memory checker reports unless they lie inside the tensor's memory.
 void check_every_dtype(const World& world) {
   for (const DType dtype : kAllDTypes) {
     SCOPED_TRACE(dtype);
-    const auto own = [&] { return own_row(world, {{1, 0, 5}, {3, 0, 0}}, dtype); };
+    const auto own = [&] { return own_row(world, {{1, 0, 5, 2}, {3, 0, 0, 2}}, dtype); };
     const auto is = [&](const TensorLiteral& values) { return IsNear(tensor(values, {dtype})); };
-    EXPECT_THAT(world.broadcast(own(), 1).cpu(), is({3, 0, 0}));
-    EXPECT_THAT(world.all_gather(own()).cpu(), is({{1, 0, 5}, {3, 0, 0}}));
+    EXPECT_THAT(world.broadcast(own(), 1).cpu(), is({3, 0, 0, 2}));
+    EXPECT_THAT(world.all_gather(own()).cpu(), is({{1, 0, 5, 2}, {3, 0, 0, 2}}));
+    EXPECT_THAT(world.all_gather(own().slice(0, 1)).cpu(), is({{0, 5, 2}, {0, 0, 2}}));
     if (dtype != kBool) {
-      EXPECT_THAT(world.all_reduce(own()).cpu(), is({4, 0, 5}));
+      EXPECT_THAT(world.all_reduce(own()).cpu(), is({4, 0, 5, 4}));
+      const Tensor row = own();
+      world.all_reduce(row.slice(0, 0, 3));
+      EXPECT_THAT(row.cpu(), is({4, 0, 5, 2}));
     }
     if (is_complex(dtype)) continue;
-    EXPECT_THAT(world.all_reduce(own(), ReduceOp::kMin).cpu(), is({1, 0, 0}));
-    EXPECT_THAT(world.all_reduce(own(), ReduceOp::kMax).cpu(), is({3, 0, 5}));
+    EXPECT_THAT(world.all_reduce(own(), ReduceOp::kMin).cpu(), is({1, 0, 0, 2}));
+    EXPECT_THAT(world.all_reduce(own(), ReduceOp::kMax).cpu(), is({3, 0, 5, 2}));
   }
-  EXPECT_THAT(world.all_reduce(own_row(world, {60000, 40000}, kFloat16), ReduceOp::kMean), Holds(49984));
+  EXPECT_THAT(world.all_reduce(own_row(world, {{60000, 1}, {40000, 2}}, kFloat16), ReduceOp::kMean),
+              Holds({49984, 1.5}));
 }
 
 void check_layouts(const World& world) {

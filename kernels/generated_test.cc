@@ -76,7 +76,6 @@ TEST_P(Tiles, ReductionsOverShortRowsWithGapsGiveWhatDenseOnesDo) {
     return Tensors{x.sum(), x.argmax(), largest, (mixed - largest).sum({1, 2}), mixed - x.amin({1, 2}, true)};
   };
   for (const Shape& sizes : {Shape{1, 48, 48}, {1, 20'001, 3}, {2, 3'001, 7}, {3, 5, 2}, {1, 91, 300}}) {
-    const auto whole_numbers = [&](const Shape& shape) { return randint(-9, 10, shape, on()).to(kFloat32); };
     const Tensor row = whole_numbers({sizes[2]}), column = whole_numbers({sizes[1], 1});
     for (const Tensor& x :
          {whole_numbers(sizes.with(2, sizes[2] + 1)).slice(2, 1), whole_numbers({sizes[0], sizes[2], sizes[1]}).mT()}) {
@@ -113,7 +112,6 @@ TEST_P(Tiles, ALargeTensorGivesWhatItsPartsDo) {
     return Tensors{mixed, is_above, (wide + 1).to(kInt64), (wide - x).to(kBFloat16), clamp(x, -1, 1) * column + 2};
   };
   for (const auto& [rows, cols] : {std::pair{30'001, 9}, {1'351, 200}, {393, 700}, {53, 5'003}}) {
-    const auto whole_numbers = [&](const Shape& sizes) { return randint(-9, 10, sizes, on()).to(kFloat32); };
     const Tensor x = whole_numbers({rows, cols}), row = whole_numbers({cols}), column = whole_numbers({rows, 1});
     for (const Tensor& y : {whole_numbers({rows, cols}), whole_numbers({cols, rows}).t()}) {
       const Tensors eager = formula(x, y, row, column), compiled = compile(formula)(x, y, row, column);

@@ -29,6 +29,8 @@ TEST_P(Creation, RandomValuesDependOnlyOnTheSeedAndPosition) {
   manual_seed(0);
   EXPECT_THAT(empty({30, 40}, on()).t().uniform_(), IsNear(first));
   EXPECT_THAT(randn({100}, on(), Generator(5)), IsNear(randn({100}, {}, Generator(5)), 1e-6));
+  manual_seed(5);
+  EXPECT_THAT(empty({100}, on()).normal_(3, 2), IsNear(3 + 2 * randn({100}, on(), Generator(5)), 1e-6));
   EXPECT_THAT(randperm(5000, on(kInt64), Generator(5)), IsNear(randperm(5000, {}, Generator(5))));
 }
 

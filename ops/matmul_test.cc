@@ -18,7 +18,6 @@ std::vector<std::string_view> launches_of(const std::function<void()>& action) {
 
 // Large enough for the CPU to pack b. Whole numbers keep every sum exact.
 TEST_P(Products, LargeOnesAreExactWhateverTheLayout) {
-  const auto whole_numbers = [](const Shape& sizes) { return randint(-9, 10, sizes, on()).to(kFloat32); };
   const Tensor b = whole_numbers({1'031, 1'040}).narrow(1, 3, 1'021), bias = whole_numbers({1'021});
   for (const Tensor& a : {whole_numbers({515, 1'031}), whole_numbers({1'031, 515}).t()}) {
     const Tensor expected = matmul(a.to(kFloat64), b.to(kFloat64));
@@ -30,7 +29,6 @@ TEST_P(Products, LargeOnesAreExactWhateverTheLayout) {
 // These go to another of oneDNN's functions on the CPU.
 TEST_P(Products, SmallOnesAndThoseByAVectorAreExactWhateverTheLayout) {
   const auto layouts = [](int64_t batch, int64_t rows, int64_t cols) {
-    const auto whole_numbers = [](const Shape& sizes) { return randint(-9, 10, sizes, on()).to(kFloat32); };
     return Tensors{whole_numbers({batch, rows, cols + 3}).slice(2, 3), whole_numbers({batch, cols, rows}).mT(),
                    whole_numbers({rows, cols}).expand({batch, rows, cols})};
   };

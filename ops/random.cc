@@ -20,14 +20,9 @@ using kernels::Builder;
 using kernels::Expr;
 using kernels::Formula;
 
-// Scalars after the counter: the offset and the scale.
-void store_scaled(Builder& b, const Expr& value) {
-  b.store(0, b.scalar(1, real(value).dtype()) + b.scalar(2, real(value).dtype()) * value);
-}
-
 constexpr Formula kUniform("rand", [](Builder& b) {
   b.iterate(b.output(0).sizes());
-  store_scaled(b, draw_uniform(b, b.output(0).dtype));
+  b.store(0, draw_uniform(b, b.output(0).dtype));
 });
 
 // Scalars after the counter: the two ends. A value that rounds up to the excluded end wraps to the other.
@@ -49,15 +44,24 @@ Expr polar_x(const Expr& squared_radius, const Expr& t) {
 }
 
 // The Box-Muller transform.
-constexpr Formula kNormal("randn", [](Builder& b) {
+Expr draw_normal(Builder& b) {
   b.iterate(b.output(0).sizes());
   const DType dtype = kernels::compute_type(real_type(b.output(0).dtype));
   const Expr bits = draw_bits(b), u = draw_uniform(b, dtype);
-  const Expr turn =
-      dtype == kFloat64 ? unit_fraction(random_bits(bits), 11, 53, dtype) : unit_fraction(bits, 8, 24, dtype);
-  const Expr angle = (turn - 0.5) * (2 * std::numbers::pi), energy = -log(1 - u);
-  store_scaled(b, is_complex(b.output(0).dtype) ? make_complex(sqrt(energy) * cos(angle), sqrt(energy) * sin(angle))
-                                                : polar_x(2 * energy, turn - 0.5));
+  // In [-1/2, 1/2). Centring the integer saves a GPU an instruction.
+  const Expr turn = dtype == kFloat64 ? unit_fraction(random_bits(bits), 11, 53, dtype) - 0.5
+                                      : cast(cast((bits >> 8) & 0xffffff, kInt32) - 0x800000, dtype) * 0x1p-24;
+  const Expr angle = turn * (2 * std::numbers::pi), energy = -log(1 - u);
+  return is_complex(b.output(0).dtype) ? make_complex(sqrt(energy) * cos(angle), sqrt(energy) * sin(angle))
+                                       : polar_x(2 * energy, turn);
+}
+
+constexpr Formula kStandardNormal("randn", [](Builder& b) { b.store(0, draw_normal(b)); });
+
+// Scalars after the counter: the mean and the deviation.
+constexpr Formula kNormal("normal_", [](Builder& b) {
+  const Expr value = draw_normal(b);
+  b.store(0, b.scalar(1, real(value).dtype()) + b.scalar(2, real(value).dtype()) * value);
 });
 
 // Scalars after the counter: the lowest value and the count of values. The attribute says if the count is large.
@@ -122,9 +126,9 @@ constexpr Formula kSearch("multinomial", [](Builder& b) {
   b.store(0, found);
 });
 
-void draw(const Formula& formula, const Tensor& out, const Generator& generator, const Scalar& offset,
-          const Scalar& scale, int64_t attribute = 0) {
-  submit({formula, {}, {out}, {attribute}, {generator.reserve(out.numel()), offset, scale}});
+void draw(const Formula& formula, const Tensor& out, const Generator& generator, const Scalar& first = 0,
+          const Scalar& second = 0, int64_t attribute = 0) {
+  submit({formula, {}, {out}, {attribute}, {generator.reserve(out.numel()), first, second}});
 }
 
 bool is_finite_in(DType dtype, std::initializer_list<double> values) {
@@ -155,14 +159,14 @@ const Tensor& redraw(const char* op, const Formula& formula, const Tensor& x, do
 Tensor rand(const Shape& sizes, TensorOptions options, const Generator& generator) {
   return make("rand", sizes, options, kFloat32, [&](const Tensor& out) {
     check_floating("rand", out);
-    draw(kUniform, out, generator, 0, 1);
+    draw(kUniform, out, generator);
   });
 }
 
 Tensor randn(const Shape& sizes, TensorOptions options, const Generator& generator) {
   return make("randn", sizes, options, kFloat32, [&](const Tensor& out) {
     check_inexact("randn", out);
-    draw(kNormal, out, generator, 0, 1);
+    draw(kStandardNormal, out, generator);
   });
 }
 
@@ -179,7 +183,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& sizes, TensorOptions opti
 Tensor randperm(int64_t count, TensorOptions options, const Generator& generator) {
   const Tensor keys = allocate("randperm", {count}, kInt64, options.device);
   check_holds_integers("randperm", 0, std::max<int64_t>(count - 1, 0), options.dtype.value_or(kInt64));
-  draw(kBits, keys, generator, 0, 0);
+  draw(kBits, keys, generator);
   const Tensor order = count == 0 ? keys : kernels::argsort_random(keys);
   return order.to(options.dtype.value_or(kInt64)).requires_grad_(options.requires_grad);
 }

@@ -8,6 +8,7 @@
 #include "weft/core/generator.h"
 #include "weft/core/settings.h"
 #include "weft/core/tensor.h"
+#include "weft/ops/random.h"
 
 // Skips the test if there is no GPU, or fails it under WEFT_REQUIRE_GPU=1.
 #define WEFT_NEEDS_GPU()                                                                         \
@@ -56,6 +57,8 @@ class DeviceTest : public FreshTest, public ::testing::WithParamInterface<Device
   static Device device() { return GetParam(); }
   static TensorOptions on(DType dtype = kFloat32) { return {dtype, device()}; }
   static TensorOptions leaf(DType dtype = kFloat32) { return {dtype, device(), true}; }
+  // Small enough that their sums and products are exact in any order.
+  static Tensor whole_numbers(const Shape& sizes) { return randint(-9, 10, sizes, on()).to(kFloat32); }
 };
 
 }  // namespace weft::testing

@@ -16,6 +16,8 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kWatchPeriod(10);
 // How long a destructor waits for NCCL to release an aborted communicator, and a sound one.
 constexpr Seconds kAbortPatience(5), kClosePatience(30);
+// And one that never opened. An abort cannot interrupt NCCL while it loads its kernels, and exiting meanwhile is unsafe.
+constexpr Seconds kLoadPatience(120);
 
 // exit() skips destructors, and then CUDA frees the memory that watchdogs read.
 constinit std::atomic<bool> is_exiting = false;
@@ -51,6 +53,7 @@ struct Communicator::State {
       note(function(communicator));
     }
     health->wait_until([&] { return poll(); });
+    has_opened = true;
   }
 
   // It calls no CUDA function, because those can wait behind the very kernel that is stuck.
@@ -82,7 +85,7 @@ struct Communicator::State {
   const std::shared_ptr<Health> health;
   const std::shared_ptr<void> pinned;
   Progress* const progress;
-  std::atomic<bool> is_closing = false;
+  std::atomic<bool> has_opened = false, is_closing = false;
   // No NCCL call on a communicator is thread-safe. It is never held across a wait.
   std::mutex mutex;
   ncclComm_t communicator = nullptr;
@@ -112,7 +115,8 @@ Communicator::~Communicator() {
   }
   if (std::uncaught_exceptions() > 0) state_->health->note_failure("this rank is leaving with an exception");
   state_->is_closing = true;
-  closed_.wait_for(state_->health->has_failed() ? kAbortPatience : kClosePatience);
+  const Seconds patience = state_->health->has_failed() ? kAbortPatience : kClosePatience;
+  closed_.wait_for(state_->has_opened ? patience : kLoadPatience);
 }
 
 void Communicator::call(const std::function<ncclResult_t(ncclComm_t&)>& function) {

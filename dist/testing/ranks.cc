@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
 constexpr const char *kJobVariable = "WEFT_TEST_JOB", *kFolderVariable = "WEFT_TEST_FOLDER";
-constexpr std::chrono::seconds kDeadline(60);
+constexpr std::chrono::seconds kDeadline = kRankTimeout + std::chrono::seconds(60);
 constexpr std::chrono::milliseconds kPollPeriod(10);
 
 std::string test_name() {

@@ -2,6 +2,7 @@
 
 // Runs part of a test in real processes, which talk only through loopback and shared memory.
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 
@@ -15,6 +16,9 @@
                            [](const auto& info) { return info.param.is_cpu() ? "cpu" : "cuda"; })
 
 namespace weft::testing {
+
+// Under compute-sanitizer, NCCL takes a minute to load its kernels.
+inline constexpr std::chrono::seconds kRankTimeout(240);
 
 struct Job {
   int ranks = 2;
@@ -42,7 +46,7 @@ class RanksTest : public DeviceTest {
 
   // Gives `body` the job's world.
   static void on_ranks(const Job& job, const std::function<void(const dist::World&)>& body) {
-    run_ranks(device(), job, [&] { body(dist::World({.device = device(), .timeout = std::chrono::seconds(40)})); });
+    run_ranks(device(), job, [&] { body(dist::World({.device = device(), .timeout = kRankTimeout})); });
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <format>
+#include <limits>
 #include <utility>
 
 #include "weft/kernels/cuda/indexing.h"
@@ -28,6 +29,13 @@ std::string literal(const Scalar& value, DType dtype) {
     }
     default: return std::format("{}({:#x}ULL)", type_name(dtype), value.to<uint64_t>());
   }
+}
+
+// Whether the node's value cannot be negative, 0 or subnormal.
+bool has_normal_floor(const Program& program, const Node& node) {
+  if (node.op != Op::kMaximum) return false;
+  const Node& floor = program.nodes[node.args[1]];
+  return floor.op == Op::kLiteral && floor.value.to<float>() >= std::numeric_limits<float>::min();
 }
 
 // One of reduce.cuh's states.
@@ -206,6 +214,20 @@ class KernelWriter {
     }
   }
 
+  // Whether tile.cuh's shorter function of that name is as good here.
+  bool has_quick_form(int number) const {
+    const Node& node = program_.nodes[number];
+    if (node.dtype != kFloat32) return false;
+    switch (node.op) {
+      case Op::kAbs:
+      case Op::kMaximum:
+      case Op::kMinimum: return true;
+      case Op::kExp: return ends_as_half_[number];
+      case Op::kRsqrt: return has_normal_floor(program_, program_.nodes[node.args[0]]);
+      default: return false;
+    }
+  }
+
   std::string expression(int number) {
     const Node& node = program_.nodes[number];
     const std::string_view type = type_name(node.dtype);
@@ -219,12 +241,13 @@ class KernelWriter {
     const auto text = [&](const char* address) {
       return parameters_.fixed("const char*", reinterpret_cast<intptr_t>(address));
     };
-    if (node.dtype == kFloat32 &&
-        (node.op == Op::kMaximum || node.op == Op::kMinimum || (node.op == Op::kExp && ends_as_half_[number])))
-      return std::format("quick_{}({})", info(node.op).function, args);
+    if (has_quick_form(number)) return std::format("quick_{}({})", info(node.op).function, args);
     if (node.op == Op::kDiv && ends_as_half_[number] && program_.nodes[node.args[0]].op == Op::kLiteral &&
         program_.nodes[node.args[0]].value.to<double>() == 1)
       return std::format("quick_reciprocal({})", at(node.args[1]));
+    // Widening first lets the lanes share any multiplication of the index, such as the one that starts a random draw.
+    if (node.op == Op::kCast && node.dtype == kInt64 && program_.nodes[node.args[0]].op == Op::kIndex)
+      return std::format("int64({}) + l * {}", offset(node.args[0]), lane_stride(node.args[0]));
     switch (node.op) {
       case Op::kLiteral: return literal(node.value, node.dtype);
       case Op::kConstant: return parameters_.fixed(node.dtype, node.value);

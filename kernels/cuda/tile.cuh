@@ -71,8 +71,14 @@ inline float quick_reciprocal(float x) {
   asm("rcp.approx.f32 %0, %1;" : "=f"(result) : "f"(x));
   return result;
 }
+// The same as rsqrt, unless x is subnormal.
+inline float quick_rsqrt(float x) {
+  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 
-// One instruction each, where the portable forms take three.
+// At most one instruction each, where the portable forms take two or three.
+inline float quick_abs(float x) { return fabsf(x); }
 inline float quick_maximum(float a, float b) {
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
