@@ -34,6 +34,11 @@ TEST_P(Creation, RandomValuesDependOnlyOnTheSeedAndPosition) {
   EXPECT_THAT(randperm(5000, on(kInt64), Generator(5)), IsNear(randperm(5000, {}, Generator(5))));
 }
 
+TEST_P(Creation, ASeedKeepsItsValues) {
+  EXPECT_THAT(rand({3}, on(), Generator(5)), Holds({0.76915240, 0.87227505, 0.06493717}, 1e-7));
+  EXPECT_THAT(randn({3}, on(), Generator(5)), Holds({-1.71198629, 0.90385312, -0.21790081}, 1e-6));
+}
+
 // Each tolerance is about five standard errors.
 TEST_P(Creation, RandomValuesHaveTheirDistributions) {
   constexpr int64_t kCount = 250'000;

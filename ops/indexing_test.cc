@@ -64,6 +64,16 @@ TEST_P(Subscripts, AWriteMayReadItsOwnTarget) {
   EXPECT_THAT(x.index_put_({3 - x}, x), Holds({3, 2, 1, 0}));
 }
 
+// The CPU's threads share these by columns.
+TEST_P(Subscripts, WideRowsAreAddedWhole) {
+  const Tensor rows = randint(0, 7, {40}, on(kInt64));
+  for (const int64_t width : {1'023, 1'025, 9'001}) {
+    const Tensor x = whole_numbers({7, width});
+    for (const Tensor& values : {whole_numbers({40, width}), whole_numbers({width, 40}).t()})
+      EXPECT_THAT(index_add(x, 0, rows, values), IsNear(x + matmul(one_hot(rows, 7).to(kFloat32).t(), values)));
+  }
+}
+
 TEST_P(Subscripts, ABadIndexIsAnErrorAndNotTheEnd) {
   const Tensor x = ones({3, 2}, on()), bad = tensor({0, 3}, on(kInt64));
   EXPECT_REFUSED(index_select(x, 0, bad).cpu(), "index_select", "index 3 is out of range for size 3");

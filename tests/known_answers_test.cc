@@ -1,7 +1,10 @@
 // Behaviours that define the project.
 
+#include <bit>
+#include <cfloat>
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "weft/tests/testing.h"
 
@@ -67,9 +70,34 @@ TEST_P(Known, Log1pAndExpm1KeepSmallInputs) {
   }
 }
 
+// In units of float32's last place. Where the right value is not a finite float32, only that one will do.
+double last_places_off(float got, double wanted) {
+  const auto rounded = static_cast<float>(wanted);
+  if (!std::isfinite(rounded)) return got == rounded || (std::isnan(got) && std::isnan(rounded)) ? 0 : kInf;
+  return std::abs(got - wanted) / std::ldexp(FLT_EPSILON, std::max(std::ilogb(wanted), FLT_MIN_EXP - 1));
+}
+
+TEST_P(Known, CommonFloat32FunctionsAreAccurateOverTheWholeRange) {
+  std::vector<float> inputs = {-0.F, 1, FLT_TRUE_MIN, FLT_MIN, FLT_MAX, 88.72283F, 88.72284F, -103.9F, -104.1F};
+  inputs.insert(inputs.end(), {INFINITY, -INFINITY});
+  for (uint64_t bits = 0; bits <= UINT32_MAX; bits += 20'011)
+    inputs.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  const Tensor x = from_span(inputs, {std::ssize(inputs)}).to(device());
+  using Case = std::tuple<const char*, Tensor, double (*)(double), double>;
+  for (const auto& [name, result, oracle, limit] : {Case{"exp", exp(x), std::exp, 2},
+                                                    {"log", log(x), std::log, 1},
+                                                    {"log2", log2(x), std::log2, 1.5},
+                                                    {"erf", erf(x), std::erf, 6}}) {
+    for (const auto [input, got] : std::views::zip(inputs, result.to_vector<float>()))
+      ASSERT_LE(last_places_off(got, oracle(input)), limit) << name << " of " << input << " gave " << got;
+  }
+  EXPECT_THAT(log2(tensor({0x1p-149, 0.5, 1.0, 0x1p127}, on())), Holds({-149, -1, 0, 127}));
+}
+
 TEST_P(Known, SignOfEitherZeroIsZero) {
   for (const double value : sign(f64({-0.0, 0.0})).to_vector<double>()) EXPECT_TRUE(value == 0 && !std::signbit(value));
-  EXPECT_FALSE(std::signbit(abs(f64(-0.0)).item<double>()));
+  for (const DType dtype : {kFloat32, kFloat64})
+    EXPECT_FALSE(std::signbit(abs(tensor(-0.0, on(dtype))).item<double>()));
 }
 
 TEST_P(Known, ComplexGradientsAreConjugates) {

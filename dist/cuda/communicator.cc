@@ -16,7 +16,8 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::milliseconds kWatchPeriod(10);
 // How long a destructor waits for NCCL to release an aborted communicator, and a sound one.
 constexpr Seconds kAbortPatience(5), kClosePatience(30);
-// And one that never opened. An abort cannot interrupt NCCL while it loads its kernels, and exiting meanwhile is unsafe.
+// And one that never opened. An abort cannot interrupt NCCL while it loads its kernels, and exiting meanwhile is
+// unsafe.
 constexpr Seconds kLoadPatience(120);
 
 // exit() skips destructors, and then CUDA frees the memory that watchdogs read.

@@ -9,6 +9,9 @@ namespace weft::kernels::cpu {
 namespace {
 
 template <class T>
+constexpr int64_t kPerCacheLine = 64 / sizeof(T);
+
+template <class T>
 void move(Grid to, Grid from, int64_t rows, int64_t cols) {
   // Run along whichever direction is contiguous in the source, unless that direction is very short.
   if (rows > 1 && (cols < 4 ? rows > cols : from.row_stride == 1 && from.col_stride > 1 && rows >= 8)) {
@@ -54,7 +57,14 @@ void pick(void* tile, Grid memory, Grid positions, int64_t granule, int64_t rows
     }
     if (memory.col_stride == 0 && positions.col_stride == 1 && granule == 1 &&
         std::accumulate(at, at + cols, int64_t{0}, std::bit_or()) >= 0) {
-      for (int64_t col = 0; col < cols; ++col) transfer(values[col], line[at[col]]);
+      for (int64_t first = 0; first < cols; first += kPerCacheLine<T>) {
+        // Hardware prefetchers cannot follow jumps within a row, so the next one is fetched in order meanwhile.
+        __builtin_prefetch(line + memory.row_stride + first);
+        const int64_t last = std::min(first + kPerCacheLine<T>, cols);
+#pragma GCC novector
+#pragma GCC unroll 4
+        for (int64_t col = first; col < last; ++col) transfer(values[col], line[at[col]]);
+      }
       continue;
     }
     for (int64_t col = 0; col < cols; ++col) {
@@ -120,6 +130,8 @@ void fold_groups(Total<kOp, T>& total, const T*& in, const T* end) {
   std::array<T, kLanes> lanes;
   std::copy_n(in, kLanes, lanes.begin());
   for (in += kLanes; end - in >= kLanes; in += kLanes) {
+    // So that memory stays busy between one row and the next.
+    for (int64_t lane = 0; lane < kLanes; lane += kPerCacheLine<T>) prefetch_ahead(in + lane);
 #pragma GCC unroll 4
     for (int64_t lane = 0; lane < kLanes; ++lane) lanes[lane] = combine<kOp>(lanes[lane], in[lane]);
   }

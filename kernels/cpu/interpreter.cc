@@ -34,15 +34,17 @@ class Worker {
   void run_only_tile() { run(plan_.rounds[0][0].each_tile); }
 
   void run_task(const std::vector<Sweep>& sweeps, int64_t task) {
-    frame_.chunk = task / tiling_.splits;
-    frame_.split = task % tiling_.splits;
+    // A task may be one short row, for which divisions are too slow.
+    const bool is_split = tiling_.splits > 1;
+    frame_.chunk = is_split ? task / tiling_.splits : task;
+    frame_.split = is_split ? task % tiling_.splits : 0;
     const int64_t kept_length =
         locate(tiling_.space.kept, tiling_.kept_length, frame_.chunk, plan_.origins.data(), chunk_offsets_);
     if (tiling_.has_kept_rows()) frame_.rows = kept_length;
     if (tiling_.has_kept_cols()) frame_.cols = kept_length;
     int64_t& swept_length = tiling_.has_kept_rows() ? frame_.cols : frame_.rows;
-    const int64_t first = tiling_.swept_tiles * frame_.split / tiling_.splits;
-    const int64_t last = tiling_.swept_tiles * (frame_.split + 1) / tiling_.splits;
+    const int64_t first = is_split ? tiling_.swept_tiles * frame_.split / tiling_.splits : 0;
+    const int64_t last = is_split ? tiling_.swept_tiles * (frame_.split + 1) / tiling_.splits : tiling_.swept_tiles;
     for (const Sweep& sweep : sweeps) {
       // A sweep without tiles only writes results, which one of the tasks must do.
       if (sweep.each_tile.empty() && frame_.split > 0) continue;

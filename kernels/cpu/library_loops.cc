@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "weft/kernels/cpu/isa.h"
@@ -24,8 +23,8 @@ using D8 [[gnu::vector_size(64)]] = double;
     const size_t bytes = count * sizeof(Vector{}[0]);                                               \
     for (size_t done = 0; done < bytes; done += sizeof(Vector)) {                                   \
       const size_t part = std::min(sizeof(Vector), bytes - done);                                   \
-      prefetch_ahead(a, done);                                                                      \
-      prefetch_ahead(out, done);                                                                    \
+      prefetch_ahead(static_cast<const char*>(a) + done);                                           \
+      prefetch_ahead(static_cast<char*>(out) + done);                                               \
       Vector x{}, y{};                                                                              \
       copy_vector(&x, static_cast<const char*>(a) + done, part, sizeof x);                          \
       if constexpr (kBinary) {                                                                      \
@@ -38,12 +37,6 @@ using D8 [[gnu::vector_size(64)]] = double;
     }                                                                                               \
   }
 
-// These functions are too long for the processor to look past them to the next loads.
-[[gnu::always_inline]] inline void prefetch_ahead(const void* data, size_t done) {
-  constexpr size_t kBytesAhead = 2048;
-  __builtin_prefetch(static_cast<const char*>(data) + done + kBytesAhead);
-}
-
 // A whole vector is one instruction.
 [[gnu::always_inline]] inline void copy_vector(void* to, const void* from, size_t part, size_t whole) {
   __builtin_expect(part == whole, 1) ? std::memcpy(to, from, whole) : std::memmove(to, from, part);
@@ -52,25 +45,6 @@ using D8 [[gnu::vector_size(64)]] = double;
 WEFT_DEFINE_LOOP(baseline_loop, )
 WEFT_DEFINE_LOOP(avx2_loop, WEFT_TARGET_AVX2)
 WEFT_DEFINE_LOOP(avx512_loop, WEFT_TARGET_AVX512)
-
-// A rational minimax fit of erf(x) / x in x^2, within 4e-7 relative. It is four times as fast as SLEEF's, and GELU
-// spends its time here.
-void single_erf(void* out, const void* in, const void* /*b*/, const void* /*c*/, int64_t count) {
-  constexpr std::array kAbove = {6.57193652e-6F, 4.05288044e-4F, 4.19192489e-3F,
-                                 5.55687242e-2F, 0.192424543F,   1.12837917F};
-  constexpr std::array kBelow = {
-      2.48050051e-7F, 7.09920612e-5F, 1.40641738e-3F, 1.62064584e-2F, 0.117201008F, 0.503865231F, 1.F};
-  constexpr float kRoundsToOne = 3.92F;
-#pragma GCC ivdep
-  for (int64_t i = 0; i < count; ++i) {
-    const float x = static_cast<const float*>(in)[i];
-    float above = 0, below = 0;
-    for (const float term : kAbove) above = above * (x * x) + term;
-    for (const float term : kBelow) below = below * (x * x) + term;
-    const float magnitude = std::abs(x) >= kRoundsToOne ? 1 : math::minimum(std::abs(x) * above / below, 1.F);
-    static_cast<float*>(out)[i] = std::copysign(magnitude, x);
-  }
-}
 
 }  // namespace
 
@@ -87,7 +61,7 @@ void single_erf(void* out, const void* in, const void* /*b*/, const void* /*c*/,
 WEFT_LIBRARY_OPS(WEFT_DECLARE)
 
 MapLoop library_loop(Op op, DType dtype) {
-  if (op == Op::kErf && dtype == kFloat32) return vectorized<&single_erf>();
+  if (const MapLoop own = dtype == kFloat32 ? float32_loop(op) : nullptr) return own;
   switch (op) {
 #define WEFT_CASE(op, function, arguments, suffix)                                                    \
   case Op::op:                                                                                        \

@@ -18,7 +18,15 @@ MapLoop scalar_loop(Op op, DType dtype);
 MapLoop scalar_loop(Op op, DType dtype, int single);
 // For the ops of WEFT_LIBRARY_OPS.
 MapLoop library_loop(Op op, DType dtype);
+// Null, except for those of them that Weft works out itself on this processor.
+MapLoop float32_loop(Op op);
 MapLoop cast_loop(DType to, DType from);
+
+// For a loop whose body is too long for the processor to look past it to the next loads.
+[[gnu::always_inline]] inline void prefetch_ahead(const void* data) {
+  constexpr size_t kBytesAhead = 2048;
+  __builtin_prefetch(static_cast<const char*>(data) + kBytesAhead);
+}
 
 // A rectangle of elements.
 struct Grid {

@@ -117,7 +117,6 @@ void run_require(const Step& step, Frame& frame) {
     const auto* limits = static_cast<const int64_t*>(frame.values[step.in[2]]);
     throw_fault({step.op_name, step.message, values[bad - ok], limits[bad - ok]});
   }
-  std::memcpy(claim_scratch(step, frame), values, count * sizeof(int64_t));
 }
 
 void run_store(const Step& step, Frame& frame) {

@@ -87,7 +87,7 @@ void run_map(const Step& step, Frame& frame);
 void run_map_by_row(const Step& step, Frame& frame);
 // Runs the next `links` steps, which are maps, a strip at a time.
 void run_chain(const Step& step, Frame& frame);
-// out = in[0], after throwing `message` unless all of in[1] hold. in[2] is the limit.
+// Throws `message` unless all of in[1] hold. in[0] has the values to report, and in[2] the limit.
 void run_require(const Step& step, Frame& frame);
 // The operand's elements = in[0].
 void run_store(const Step& step, Frame& frame);

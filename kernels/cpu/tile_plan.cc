@@ -99,7 +99,11 @@ class Planner {
     } else {
       step.in[0] = value_of(node, extent_of(node));
     }
-    return known_[{node, extent}] = emit(is_spread_per_tile(node, extent) ? sweep().each_tile : steps_for(node), step);
+    Steps& steps = is_spread_per_tile(node, extent) ? sweep().each_tile : steps_for(node);
+    if (step.run != run_require) return known_[{node, extent}] = emit(steps, step);
+    // What passes a check is its own result.
+    steps.push_back(step);
+    return known_[{node, extent}] = step.in[0];
   }
 
   void define(Step& step, int number) {
@@ -204,7 +208,7 @@ class Planner {
     const Extent extent = passes_.is_swept[write] ? kWholeTile : kept_extent_;
     const int value = value_of(source, extent);
     const Node& node = program_.nodes[source];
-    const bool is_loaded = node.op == Op::kLoad || node.op == Op::kGather;
+    const bool is_loaded = node.op == Op::kLoad || node.op == Op::kGather || node.op == Op::kRequire;
     if (!is_loaded || std::ranges::count_if(program_.nodes, is_write, &Node::op) == 1) return value;
     if (copies_.contains(write)) return copies_[write];
     return copies_[write] = emit(passes_.is_swept[write] || is_resident_ ? sweep().each_tile : sweep().before,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "weft/core/settings.h"
+
 namespace weft::kernels::cpu {
 namespace {
 
@@ -69,6 +71,11 @@ Tiling pointwise_tiles(const Program& program) {
 Tiling reduction_tiles(const Program& program) {
   const Space space = reduction_space(program);
   const int64_t elements = wanted_elements(program, space);
+  if (!space.swept_is_inner && has_scatter(program)) {
+    // Threads can share a scatter only by its columns. How they do has no effect on the result.
+    const int64_t share = ceil_div(space.kept[0].size, int64_t{get_num_threads()});
+    if (share >= kWorthATile) return tiles_up_to(std::min(share, elements), elements, space, true);
+  }
   if (!space.swept_is_inner) return tiles_up_to(elements, elements, space, false);
 
   const Axis &inner = space.swept[0], &outer = space.kept[0];
