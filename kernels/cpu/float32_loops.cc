@@ -55,6 +55,7 @@ Logarithm split_logarithm(float x) {
                                        0.20002013F, -0.2500161F, 0.33333325F, -0.49999988F};
   constexpr int kLeast = std::bit_cast<int>(std::numbers::sqrt2_v<float> / 2);
   const int lift = x < FLT_MIN ? kMantissaBits : 0;
+  // For a negative x this wraps, and the result is not used.
   const int bits = std::bit_cast<int>(x * power_of_two(lift)), exponent = (bits - kLeast) >> kMantissaBits;
   const float f = std::bit_cast<float>(bits - (exponent << kMantissaBits)) - 1;
   return {static_cast<float>(exponent - lift), f, f * f * polynomial(f, kTail)};
