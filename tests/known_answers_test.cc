@@ -87,6 +87,7 @@ TEST_P(Known, CommonFloat32FunctionsAreAccurateOverTheWholeRange) {
   for (const auto& [name, result, oracle, limit] : {Case{"exp", exp(x), std::exp, 2},
                                                     {"log", log(x), std::log, 1},
                                                     {"log2", log2(x), std::log2, 1.5},
+                                                    {"tanh", tanh(x), std::tanh, 3},
                                                     {"erf", erf(x), std::erf, 6}}) {
     for (const auto [input, got] : std::views::zip(inputs, result.to_vector<float>()))
       ASSERT_LE(last_places_off(got, oracle(input)), limit) << name << " of " << input << " gave " << got;

@@ -1,18 +1,25 @@
 #include "weft/kernels/cpu/chains.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 namespace weft::kernels::cpu {
 namespace {
 
+// Prefetching costs a tenth of a chain's time, which only tensors from beyond the L3 cache repay.
+constexpr int64_t kWorthPrefetching = 1 << 21;
+
 class Chainer {
  public:
-  explicit Chainer(const TilePlan& plan) : is_one_row_(plan.tiling.rows() == 1), advances_(plan.value_count) {
+  Chainer(const TilePlan& plan, int64_t elements)
+      : is_one_row_(plan.tiling.rows() == 1), advances_(plan.value_count), is_far_(plan.value_count) {
     // Values that are made once are the same everywhere, so their first strip serves for all.
     for (const Steps* steps : {&plan.rounds[0][0].before, &plan.rounds[0][0].each_tile}) {
       for (const Step& step : *steps) {
-        if (step.out != Step::kNone) advances_[step.out] = itemsize(step.dtype);
+        if (step.out == Step::kNone) continue;
+        advances_[step.out] = itemsize(step.dtype);
+        is_far_[step.out] = elements >= kWorthPrefetching && step.operand != Step::kNone && step.col_stride == 1;
       }
     }
   }
@@ -27,8 +34,8 @@ class Chainer {
       const std::span<Step> links = std::ranges::stable_partition(first, last, is_load);
       result.insert(result.end(), first, links.begin());
       if (links.size() > 1) {
-        result.push_back({.run = run_chain, .links = static_cast<int>(links.size())});
         for (Step& link : links) set_advances(link, {last, steps.end()});
+        result.push_back({.run = run_chain, .links = static_cast<int>(links.size()), .prefetched = far_values(links)});
       }
       first = last == steps.end() ? last : last + 1;
       result.insert(result.end(), links.begin(), first);
@@ -55,16 +62,30 @@ class Chainer {
     }
   }
 
+  std::vector<std::pair<int, int>> far_values(std::span<const Step> links) const {
+    std::set<std::pair<int, int>> found;
+    const auto note = [&](int value, int advance) {
+      if (advance > 0 && is_far_[value]) found.emplace(value, advance);
+    };
+    for (const Step& link : links) {
+      note(link.out, link.out_advance);
+      for (int i = 0; i < 3; ++i) note(link.in[i], link.in_advances[i]);
+    }
+    return {found.begin(), found.end()};
+  }
+
   const bool is_one_row_;
   // By value: its bytes per element, or 0 if every strip uses the same memory.
   std::vector<int> advances_;
+  // And whether it lies in an operand that is too large for the caches.
+  std::vector<bool> is_far_;
 };
 
 }  // namespace
 
-void chain_maps(TilePlan& plan) {
+void chain_maps(TilePlan& plan, int64_t elements) {
   Steps& steps = plan.rounds[0][0].each_tile;
-  steps = Chainer(plan).chained(steps);
+  steps = Chainer(plan, elements).chained(steps);
 }
 
 }  // namespace weft::kernels::cpu

@@ -9,6 +9,6 @@ namespace weft::kernels::cpu {
 //
 // One map after another would read a tile from memory, then compute, then write, with memory idle in between. On
 // short strips, the processor reaches the next strip's loads while it still works on this one.
-void chain_maps(TilePlan& plan);
+void chain_maps(TilePlan& plan, int64_t elements);
 
 }  // namespace weft::kernels::cpu

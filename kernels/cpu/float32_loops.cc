@@ -28,20 +28,36 @@ float polynomial(float x, const std::array<float, kCount>& terms) {
 
 float power_of_two(int exponent) { return std::bit_cast<float>((exponent + 127) << kMantissaBits); }
 
-float fitted_exp(float x) {
+// exp(x) = 2^exponent * (1 + f).
+struct Exponential {
+  int exponent;
+  float f;
+};
+
+Exponential split_exponential(float x) {
   // (exp(r) - 1 - r) / r^2.
   static constexpr std::array kTail = {0.0013820911F, 0.00836867F, 0.041668262F, 0.16666521F, 0.49999994F};
-  constexpr float kUnderflows = -104, kOverflows = 89;
   // Adding this rounds to a whole number, and leaves it in the low bits.
   constexpr float kShift = 0x1.8p23F;
+  const float shifted = std::fma(x, std::numbers::log2e_v<float>, kShift), n = shifted - kShift;
+  const float r = std::fma(n, -kLn2Rest, std::fma(n, -kLn2Start, x));
+  return {std::bit_cast<int>(shifted) - std::bit_cast<int>(kShift), std::fma(r * r, polynomial(r, kTail), r)};
+}
+
+float fitted_exp(float x) {
+  constexpr float kUnderflows = -104, kOverflows = 89;
   // Working out a result that underflows is very slow, and a masked softmax has many.
-  const float bounded = x < kUnderflows ? 0 : std::min(x, kOverflows);
-  const float shifted = std::fma(bounded, std::numbers::log2e_v<float>, kShift), n = shifted - kShift;
-  const float r = std::fma(n, -kLn2Rest, std::fma(n, -kLn2Start, bounded));
-  const float near_one = 1 + std::fma(r * r, polynomial(r, kTail), r);
-  // In two steps, since 2^n itself may be out of range.
-  const int exponent = std::bit_cast<int>(shifted) - std::bit_cast<int>(kShift), half = exponent >> 1;
-  return x < kUnderflows ? 0 : near_one * power_of_two(half) * power_of_two(exponent - half);
+  const auto [exponent, f] = split_exponential(x < kUnderflows ? 0 : std::min(x, kOverflows));
+  // In two steps, since the whole power may be out of range.
+  const int half = exponent >> 1;
+  return x < kUnderflows ? 0 : (1 + f) * power_of_two(half) * power_of_two(exponent - half);
+}
+
+float fitted_tanh(float x) {
+  constexpr float kRoundsToOne = 10;
+  const auto [exponent, f] = split_exponential(2 * std::min(std::abs(x), kRoundsToOne));
+  const float power = power_of_two(exponent), expm1 = std::fma(power, f, power - 1);
+  return std::copysign(expm1 / (expm1 + 2), x);
 }
 
 // x = 2^exponent * (1 + f), and log(1 + f) = f + tail.
@@ -97,7 +113,7 @@ void map(void* out, const void* in, const void* /*b*/, const void* /*c*/, int64_
 #pragma GCC ivdep
     for (int64_t i = first; i < first + length; ++i) results[i] = kFunction(arguments[i]);
   };
-  constexpr int64_t kLine = 16, kBlock = 4 * kLine;
+  constexpr int64_t kLine = kCacheLineBytes / sizeof(float), kBlock = 4 * kLine;
   int64_t done = 0;
   for (; done + kBlock <= count; done += kBlock) {
     for (int64_t line = done; line < done + kBlock; line += kLine) {
@@ -122,6 +138,7 @@ MapLoop float32_loop(Op op) {
     case Op::kExp: return loop_of<fitted_exp>();
     case Op::kLog: return loop_of<fitted_log>();
     case Op::kLog2: return loop_of<fitted_log2>();
+    case Op::kTanh: return loop_of<fitted_tanh>();
     case Op::kErf: return loop_of<fitted_erf>();
     default: return nullptr;
   }

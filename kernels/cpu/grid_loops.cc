@@ -9,7 +9,7 @@ namespace weft::kernels::cpu {
 namespace {
 
 template <class T>
-constexpr int64_t kPerCacheLine = 64 / sizeof(T);
+constexpr int64_t kPerCacheLine = kCacheLineBytes / sizeof(T);
 
 template <class T>
 void move(Grid to, Grid from, int64_t rows, int64_t cols) {

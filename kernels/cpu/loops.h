@@ -22,6 +22,8 @@ MapLoop library_loop(Op op, DType dtype);
 MapLoop float32_loop(Op op);
 MapLoop cast_loop(DType to, DType from);
 
+inline constexpr int64_t kCacheLineBytes = 64;
+
 // For a loop whose body is too long for the processor to look past it to the next loads.
 [[gnu::always_inline]] inline void prefetch_ahead(const void* data) {
   constexpr size_t kBytesAhead = 2048;

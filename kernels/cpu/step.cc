@@ -5,6 +5,7 @@
 #include <span>
 
 #include "weft/core/fault.h"
+#include "weft/kernels/schedule.h"
 
 namespace weft::kernels::cpu {
 namespace {
@@ -99,9 +100,17 @@ void run_chain(const Step& step, Frame& frame) {
   const std::span links(&step + 1, step.links);
   for (const Step& link : links) claim_result(link, frame);
   void* const* values = frame.values;
+  // Each link prefetches its share of a later strip, since a processor has room for few requests at once.
+  constexpr int64_t kShareUnit = kCacheLineBytes / sizeof(float);
+  const int64_t share = step.prefetched.empty() ? 0 : ceil_div(kStripElements / kShareUnit, step.links) * kShareUnit;
   for (int64_t done = 0, count = frame.count_of(kWholeTile); done < count; done += kStripElements) {
     const auto strip = [&](int value, int advance) { return static_cast<std::byte*>(values[value]) + done * advance; };
-    for (const Step& link : links) {
+    for (int64_t ahead = 2 * kStripElements; const Step& link : links) {
+      for (const auto& [value, advance] : step.prefetched) {
+        for (int64_t byte = ahead * advance; byte < (ahead + share) * advance; byte += kCacheLineBytes)
+          __builtin_prefetch(strip(value, advance) + byte);
+      }
+      ahead += share;
       link.map(strip(link.out, link.out_advance), strip(link.in[0], link.in_advances[0]),
                strip(link.in[1], link.in_advances[1]), strip(link.in[2], link.in_advances[2]),
                std::min(kStripElements, count - done));

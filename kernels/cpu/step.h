@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <utility>
+#include <vector>
 
 #include "weft/core/primitive.h"
 #include "weft/kernels/cpu/loops.h"
@@ -56,6 +58,8 @@ struct Step {
   int out_advance = 0;
   std::array<int, 3> in_advances = {};
   bool is_one_strip = false;
+  // For run_chain: the values to prefetch, each with its bytes per element.
+  std::vector<std::pair<int, int>> prefetched = {};
 
   MapLoop map = nullptr;
   MoveLoop move = nullptr;

@@ -38,7 +38,7 @@ class Planner {
       if (!is_resident_) begin_sweep();
       for (const int root : passes_.kept_writes) write(root);
     }
-    if (gains_from_chains(program_)) chain_maps(plan_);
+    if (gains_from_chains(program_)) chain_maps(plan_, program_.sizes.product());
     place_values();
     return std::move(plan_);
   }
